@@ -78,9 +78,9 @@ typedef enum { TP_RECOMPUTE_NONE, TP_RECOMPUTE_SELECTIVE, TP_RECOMPUTE_FULL } tp
 /* HSDP is FSDP within each node or NVLink domain, which sum their gradients once a step. */
 typedef enum { TP_SHARD_NONE, TP_SHARD_ZERO1, TP_SHARD_ZERO2, TP_SHARD_FSDP, TP_SHARD_HSDP } tp_shard;
 
-/* Plain attention stores its scores, and flash attention does not; tuned flash kernels are the current ones.
- */
-typedef enum { TP_ATTENTION_FLASH, TP_ATTENTION_TUNED, TP_ATTENTION_PLAIN } tp_attention;
+/* Plain attention stores its scores, and flash attention does not. Tuned flash kernels are the current ones;
+ * FlashAttention-2 uses nothing that GPUs have gained since the A100. */
+typedef enum { TP_ATTENTION_FLASH, TP_ATTENTION_TUNED, TP_ATTENTION_PLAIN, TP_ATTENTION_FLASH2 } tp_attention;
 
 /* Each ends with NULL. */
 extern const char *const tp_recompute_names[];

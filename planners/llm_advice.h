@@ -11,5 +11,5 @@ void tp_list_llm_findings(tp_llm_report *report, const tp_llm_run *run, const tp
                           const tp_workload *workload, tp_groups *groups);
 
 /* `stated` is what the user said of the run. */
-tp_assumption *tp_llm_assumptions(const tp_llm_run *run, const tp_workload *stated,
+tp_assumption *tp_llm_assumptions(const tp_llm_run *run, const tp_workload *stated, tp_groups *groups,
                                   const tp_llm_estimate *estimate);

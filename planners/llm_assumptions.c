@@ -1,6 +1,7 @@
 /* What a large model's answer is about, and what it takes for granted. */
 #include "planners/llm_advice.h"
 
+#include "planners/llm_estimate.h"
 #include "topo/assumptions.h"
 
 char *tp_llm_title(const tp_llm_run *run, const tp_llm_estimate *estimate)
@@ -16,9 +17,30 @@ char *tp_llm_title(const tp_llm_run *run, const tp_llm_estimate *estimate)
                            tp_precision_names[run->precision]);
 }
 
-static void assume_training(GArray *made, const tp_llm_run *run, const tp_workload *stated,
-                            const tp_llm_layout *layout)
+static void assume_best_attention(GArray *made, const tp_llm_run *run, tp_groups *groups,
+                                  const tp_llm_estimate *estimate)
 {
+    static const char best[] =
+        "Attention runs on the GPU's best kernels, such as cuDNN's or FlashAttention-3.";
+    tp_llm_run older = *run;
+
+    older.given.attention = TP_ATTENTION_FLASH2;
+    double loss =
+        tp_estimate_layout(&older, groups, &estimate->layout).step_seconds / estimate->step_seconds - 1;
+    if (loss < 0.01)
+        tp_assume(made, TP_ASSUMED, "--attention", "%s", best);
+    else
+        tp_assume(made, TP_ASSUMED, "--attention",
+                  "%s With FlashAttention-2 ('flash2'), which much plain PyTorch code runs, a step takes "
+                  "%.0f%% longer.",
+                  best, 100 * loss);
+}
+
+static void assume_training(GArray *made, const tp_llm_run *run, const tp_workload *stated, tp_groups *groups,
+                            const tp_llm_estimate *estimate)
+{
+    const tp_llm_layout *layout = &estimate->layout;
+
     if (!stated->llm.sequence)
         tp_assume(made, TP_ASSUMED, "--seq", "Sequences have %d tokens.", run->sequence);
     if (run->rounds_batch)
@@ -33,11 +55,12 @@ static void assume_training(GArray *made, const tp_llm_run *run, const tp_worklo
             "Current ones ('tuned', the default) are %.1f times as fast.",
             run->compute->tuned_attention_efficiency / run->compute->early_attention_efficiency);
     else if (run->flash && !stated->llm.attention)
-        tp_assume(made, TP_ASSUMED, "--attention",
-                  "Attention runs on the GPU's best kernels, such as cuDNN's or FlashAttention-3.");
+        assume_best_attention(made, run, groups, estimate);
     tp_assume(made, TP_ASSUMED, NULL,
-              "The software is as tuned as Megatron-LM, and nothing fails. Published runs of plainer "
-              "frameworks take about half as long again.");
+              "The software is Megatron-LM with Transformer Engine, or as tuned, and nothing fails. Unfused "
+              "PyTorch takes more memory and time: without torch.compile, TorchTitan takes a sixth longer.");
+    if (tp_first_stage_is_short(run, layout))
+        tp_assume(made, TP_ASSUMED, "--pp", "The first and last stages have a layer less than the fullest.");
     if (!stated->overlap)
         tp_assume(made, TP_ASSUMED, "--overlap", "%s",
                   run->overlap
@@ -75,7 +98,7 @@ static void assume_serving(GArray *made, const tp_llm_run *run, const tp_workloa
         "measurements: trust their ratios more than their values.");
 }
 
-tp_assumption *tp_llm_assumptions(const tp_llm_run *run, const tp_workload *stated,
+tp_assumption *tp_llm_assumptions(const tp_llm_run *run, const tp_workload *stated, tp_groups *groups,
                                   const tp_llm_estimate *estimate)
 {
     const tp_llm_model *model = &run->model;
@@ -91,7 +114,7 @@ tp_assumption *tp_llm_assumptions(const tp_llm_run *run, const tp_workload *stat
     if (run->serving)
         assume_serving(made, run, stated);
     else
-        assume_training(made, run, stated, &estimate->layout);
+        assume_training(made, run, stated, groups, estimate);
     if (run->mixed)
         tp_assume(made, TP_ASSUMED, "--devices",
                   "The GPUs differ, and all get equal work: each counts as the slowest, the %s, with the "

@@ -7,6 +7,7 @@ static const tp_field compute_fields[] = {
     {"targets", TP_FIELD_TEXTS, COMPUTE(targets)},
     {"matrix_efficiency", TP_FIELD_NUMBER, COMPUTE(matrix_efficiency)},
     {"tuned_attention_efficiency", TP_FIELD_NUMBER, COMPUTE(tuned_attention_efficiency)},
+    {"flash2_attention_efficiency", TP_FIELD_NUMBER, COMPUTE(flash2_attention_efficiency)},
     {"early_attention_efficiency", TP_FIELD_NUMBER, COMPUTE(early_attention_efficiency)},
     {"grouped_depth", TP_FIELD_NUMBER, COMPUTE(grouped_depth)},
     {"measured", TP_FIELD_FLAG, COMPUTE(measured)},

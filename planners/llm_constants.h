@@ -9,6 +9,7 @@ typedef struct {
     const char *const *targets;
     double matrix_efficiency;
     double tuned_attention_efficiency;
+    double flash2_attention_efficiency;
     double early_attention_efficiency;
     double grouped_depth;
     bool measured;

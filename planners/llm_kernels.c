@@ -139,13 +139,19 @@ static tp_passes plain_attention(const tp_llm_run *run, double heads, double que
     return passes;
 }
 
+static double flash_efficiency(const tp_llm_run *run)
+{
+    const tp_compute *compute = run->compute;
+
+    if (run->given.attention == TP_ATTENTION_FLASH2 && compute->flash2_attention_efficiency > 0)
+        return compute->flash2_attention_efficiency;
+    return run->early_attention ? compute->early_attention_efficiency : compute->tuned_attention_efficiency;
+}
+
 static double flash_seconds(const tp_llm_run *run, double queries, double depth, double visible)
 {
-    double efficiency = run->early_attention ? run->compute->early_attention_efficiency
-                                             : run->compute->tuned_attention_efficiency;
-
     return 2 * queries * (depth + 2 * run->constants->softmax_depth) * visible /
-           sustained(run, wide_precision(run), efficiency);
+           sustained(run, wide_precision(run), flash_efficiency(run));
 }
 
 tp_passes tp_attention_passes(const tp_llm_run *run, const tp_llm_layout *layout, double sequences,

@@ -3,7 +3,7 @@
 
 const char *const tp_recompute_names[] = {"none", "selective", "full", NULL};
 const char *const tp_shard_names[] = {"none", "zero1", "zero2", "fsdp", "hsdp", NULL};
-const char *const tp_attention_names[] = {"flash", "tuned", "plain", NULL};
+const char *const tp_attention_names[] = {"flash", "tuned", "plain", "flash2", NULL};
 
 const char *tp_layout_obstacle(const tp_llm_run *run, const tp_llm_layout *layout)
 {

@@ -3,6 +3,7 @@
 #include "planners/llm_step.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Serving engines take no more requests for each GPU by default, and work through prompts in such chunks. */
 enum { MOST_REQUESTS = 256, PREFILL_CHUNK = 8192 };
@@ -42,25 +43,33 @@ void tp_list_holdings(const tp_llm_run *run, const tp_llm_layout *layout, const 
                           (tp_grouping){layout->ep, replicas.stride * replicas.size / layout->ep}, spread, 0);
 }
 
+static double sum_of(const double bytes[TP_LLM_MEMORIES])
+{
+    double sum = 0;
+
+    for (int part = 0; part < TP_LLM_MEMORIES; part++)
+        sum += bytes[part];
+    return sum;
+}
+
 static void total(const tp_llm_run *run, tp_llm_estimate *estimate)
 {
-    estimate->memory = 0;
-    for (int part = 0; part < TP_LLM_MEMORIES; part++)
-        estimate->memory += estimate->bytes[part];
+    estimate->memory = sum_of(estimate->bytes);
     estimate->usable_memory = run->gpu.memory * run->constants->usable_share;
     estimate->fits = estimate->memory <= estimate->usable_memory;
 }
 
 /* Adam keeps two moments, and 32-bit weights where the others are narrower. What is sharded is also whole for
  * the layers at work. */
-static void add_state(const tp_llm_run *run, tp_shard shard, const tp_holding *held, double *bytes)
+static void add_state(const tp_llm_run *run, tp_shard shard, const tp_holding *held, double parameters,
+                      double *bytes)
 {
-    double own = held->stage / held->shards.size;
-    double at_work = fmin(held->stage, own + 2 * held->layer);
+    double own = parameters / held->shards.size;
+    double at_work = fmin(parameters, own + 2 * held->layer);
 
-    bytes[TP_MEMORY_WEIGHTS] += run->width * (shard >= TP_SHARD_FSDP ? at_work : held->stage);
+    bytes[TP_MEMORY_WEIGHTS] += run->width * (shard >= TP_SHARD_FSDP ? at_work : parameters);
     bytes[TP_MEMORY_GRADIENTS] +=
-        fmax(run->gradient_width, run->width) * (shard >= TP_SHARD_ZERO2 ? at_work : held->stage);
+        fmax(run->gradient_width, run->width) * (shard >= TP_SHARD_ZERO2 ? at_work : parameters);
     bytes[TP_MEMORY_OPTIMIZER] += (run->width < 4 ? 12 : 8) * own;
 }
 
@@ -97,30 +106,54 @@ static activations layer_activations(const tp_llm_run *run, const tp_llm_layout 
     };
 }
 
-/* The first stage holds the most micro-batches, and the last one the logits. */
-static double activation_bytes(const tp_llm_run *run, const tp_llm_layout *layout, const tp_llm_work *work)
-{
-    activations layer = layer_activations(run, layout, work);
-    double whole = layer.input + layer.scores + layer.rest;
-    double kept = (double[]){whole, whole - layer.scores, layer.input}[layout->recompute];
-    double stage = tp_stage_layers(run, layout) * kept;
-    double batches = tp_micro_batches(run, layout);
-    double interleaved = layout->interleave > 1 ? (layout->pp - 1.0) / layout->interleave : 0;
-    double logits = 4 * work->tokens * run->model.vocabulary / layout->tp;
-    double in_first = fmin(batches, layout->pp + interleaved);
-    double in_last = fmin(batches, layout->interleave > 1 ? layout->pp - interleaved : 1);
+/* A stage of the pipeline */
+typedef struct {
+    int layers;
+    double embeddings; /* parameters */
+    double batches;    /* micro-batches whose activations it holds at once */
+    double logits;     /* bytes */
+} stage;
 
-    return fmax(in_first * stage, in_last * stage + logits) + whole - kept;
+/* The first stage holds the most micro-batches, and the last one the logits. The second is the fullest of
+ * those between, and counts where the first has fewer layers. */
+static int list_stages(const tp_llm_run *run, const tp_llm_layout *layout, const tp_llm_work *work,
+                       stage stages[3])
+{
+    bool is_short = tp_first_stage_is_short(run, layout);
+    int layers = tp_stage_layers(run, layout);
+    double embeddings = work->parameters.embedding * tp_stage_embeddings(run, layout);
+    double logits = 4 * work->tokens * run->model.vocabulary / layout->tp;
+    double batches = tp_micro_batches(run, layout);
+    double fewer_a_stage = layout->interleave > 1 ? 2.0 / layout->interleave : 1;
+    double in_first = layout->pp + (layout->interleave > 1 ? (layout->pp - 1.0) / layout->interleave : 0);
+
+    stages[0] = (stage){layers - is_short, embeddings, fmin(batches, in_first), 0};
+    stages[1] = (stage){layers - is_short, embeddings,
+                        fmin(batches, in_first - (layout->pp - 1) * fewer_a_stage), logits};
+    stages[2] = (stage){layers, 0, fmin(batches, in_first - fewer_a_stage), 0};
+    return 2 + is_short;
 }
 
 void tp_training_memory(const tp_llm_run *run, const tp_llm_work *work, tp_llm_estimate *estimate)
 {
-    tp_holding holdings[2];
+    const tp_llm_layout *layout = &estimate->layout;
+    activations layer = layer_activations(run, layout, work);
+    double whole = layer.input + layer.scores + layer.rest;
+    double kept = (double[]){whole, whole - layer.scores, layer.input}[layout->recompute];
+    tp_holding held[2];
+    stage stages[3];
+    int count = list_stages(run, layout, work, stages);
 
-    tp_list_holdings(run, &estimate->layout, &work->parameters, holdings);
-    add_state(run, estimate->layout.shard, &holdings[0], estimate->bytes);
-    add_state(run, estimate->layout.shard, &holdings[1], estimate->bytes);
-    estimate->bytes[TP_MEMORY_ACTIVATIONS] = activation_bytes(run, &estimate->layout, work);
+    tp_list_holdings(run, layout, &work->parameters, held);
+    for (const stage *at = stages; at < stages + count; at++) {
+        double bytes[TP_LLM_MEMORIES] = {0};
+
+        add_state(run, layout->shard, &held[0], at->layers * held[0].layer + at->embeddings, bytes);
+        add_state(run, layout->shard, &held[1], at->layers * held[1].layer, bytes);
+        bytes[TP_MEMORY_ACTIVATIONS] = at->batches * at->layers * kept + at->logits + whole - kept;
+        if (sum_of(bytes) > sum_of(estimate->bytes))
+            memcpy(estimate->bytes, bytes, sizeof bytes);
+    }
     total(run, estimate);
 }
 

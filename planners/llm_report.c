@@ -122,7 +122,7 @@ tp_scaling *tp_llm_scaling(const tp_job *job, const tp_workload *workload, tp_er
         .title = tp_llm_title(&run, report.layouts),
         .gradient_size = run.serving ? 0 : report.parameters * run.gradient_width,
         .fits_in_memory = report.layouts->fits,
-        .assumptions = tp_llm_assumptions(&run, workload, report.layouts),
+        .assumptions = tp_llm_assumptions(&run, workload, groups, report.layouts),
         .llm = g_memdup2(&report, sizeof report),
     };
     list_rows(scaling, &run, job);

@@ -67,6 +67,13 @@ static inline int tp_stage_layers(const tp_llm_run *run, const tp_llm_layout *la
     return (run->model.layers + layout->pp - 1) / layout->pp;
 }
 
+/* Where the layers do not divide evenly, the stages with the output layer and then the embedding get fewer.
+ */
+static inline bool tp_first_stage_is_short(const tp_llm_run *run, const tp_llm_layout *layout)
+{
+    return tp_stage_layers(run, layout) * layout->pp - run->model.layers >= 2;
+}
+
 /* On the first stage: the embedding, and without a pipeline the output layer, unless that is the same. */
 static inline int tp_stage_embeddings(const tp_llm_run *run, const tp_llm_layout *layout)
 {

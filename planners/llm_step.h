@@ -74,7 +74,7 @@ double tp_layer_talk(const tp_llm_run *run, const tp_llm_layout *layout, const t
 double tp_training_ceiling(const tp_llm_run *run, const tp_llm_layout *layout, const tp_llm_work *work,
                            double talk);
 
-/* The parameters that a GPU of the first stage works with. */
+/* The parameters that a GPU works with, on a stage with the most layers and the embedding. */
 typedef struct {
     double layer, stage;
     tp_grouping shards; /* the GPUs that split their state between them */

@@ -92,6 +92,23 @@ static void test_fp8_keeps_narrow_inputs(void)
     g_assert_true(estimate_on(SETUP("preset:gb300-nvl72", {.nodes = 16}), &published, false).fits);
 }
 
+/* 94 layers on eight stages: the second has 12 where the first has 11, but one micro-batch less. Megatron
+ * Bridge runs the other layout, of 126 layers on 16 stages, on GB200. */
+static void test_short_first_stage(void)
+{
+    tp_llm_model shorter = bare_gpt;
+    tp_workload uneven = {.llm = {.shape = &shorter, .tp = 8, .pp = 8, .global_batch = 64, .sequence = 2048}};
+    tp_workload published = {.model = "llama3-405b",
+                             .precision = "fp8",
+                             .llm = {.tp = 4, .pp = 16, .interleave = 4, .global_batch = 1536}};
+
+    shorter.layers = 94;
+    assert_near(
+        estimate_on(SETUP("preset:dgx-a100", {.nodes = 8}), &uneven, false).bytes[TP_MEMORY_ACTIVATIONS],
+        7 * 12 * 2048.0 * 12288 * 34 / 8, 1e-9);
+    g_assert_true(estimate_on(SETUP("preset:gb200-nvl72", {.nodes = 64}), &published, false).fits);
+}
+
 /* Rajbhandari et al. (2020), figure 1, in bytes for each parameter; and their volumes of traffic, 2 or 3
  * times the model. What is sharded has two of the 96 layers whole. */
 static void test_zero(void)
@@ -194,6 +211,23 @@ static void test_kernels_are_current_unless_asked(void)
 
     options.attention = "tuned";
     assert_near(usual, estimate_gpt(options, false).step_seconds, 1e-12);
+}
+
+/* On long sequences, attention is nearly all. Shah et al. (2024) find FlashAttention-3 1.5 to 2 times as fast
+ * as FlashAttention-2 on an H100; on an A100, the latter is the best there is. */
+static void test_flash2(void)
+{
+    const test_setup *hopper = SETUP("preset:dgx-h100");
+    const test_setup *ampere = SETUP("preset:dgx-a100");
+    tp_workload best = {.model = "llama3-8b", .llm = {.tp = 8, .global_batch = 1, .sequence = 1 << 20}};
+    tp_workload older = best;
+
+    older.llm.attention = "flash2";
+    assert_near(estimate_on(hopper, &older, false).step_seconds /
+                    estimate_on(hopper, &best, false).step_seconds,
+                1.75, 0.14);
+    assert_near(estimate_on(ampere, &older, false).step_seconds,
+                estimate_on(ampere, &best, false).step_seconds, 1e-12);
 }
 
 /* The range of the search, as docs/large-models.md gives it. */
@@ -320,6 +354,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/llm-training/bubble", test_bubble);
     g_test_add_func("/llm-training/activations", test_activations);
+    g_test_add_func("/llm-training/short-first-stage", test_short_first_stage);
+    g_test_add_func("/llm-training/flash2", test_flash2);
     g_test_add_func("/llm-training/zero", test_zero);
     g_test_add_func("/llm-training/hybrid-sharding", test_hybrid_sharding);
     g_test_add_func("/llm-training/experts-scale-no-better-than-ideally",

@@ -63,7 +63,7 @@ const shared_option shared_options[] = {
      {"shard", "KIND", TEXT, AT(workload.llm.shard), 0, 0, "none, zero1, zero2, fsdp or hsdp"}},
     {WORKLOAD_OPTIONS,
      {"attention", "KIND", TEXT, AT(workload.llm.attention), 0, 0,
-      "flash, tuned (FlashAttention-3 or cuDNN) or plain"}},
+      "flash, tuned (FlashAttention-3 or cuDNN), flash2 (FlashAttention-2) or plain"}},
     {WORKLOAD_OPTIONS,
      {"seq-parallel", "on|off", ON_OFF, AT(workload.llm.sequence_parallel), 0, 0,
       "Split the norms' work over the tensor-parallel group too"}},

@@ -6,18 +6,18 @@
 #include <math.h>
 #include <stdio.h>
 
-static double predicted_seconds(const llm_run *run, const tp_catalog *catalog)
+static tp_llm_estimate estimate_of(const llm_run *run, const tp_catalog *catalog)
 {
     tp_llm_run settings = run->settings;
 
     settings.constants = tp_catalog_llm_constants(catalog);
     settings.compute = tp_compute_of(catalog, &settings.gpu);
-    return tp_estimate_layout(&settings, run->groups, &settings.given).step_seconds;
+    return tp_estimate_layout(&settings, run->groups, &settings.given);
 }
 
 static bool predict_step(const tp_catalog *catalog, const void *run, double *seconds)
 {
-    *seconds = predicted_seconds(run, catalog);
+    *seconds = estimate_of(run, catalog).step_seconds;
     return true;
 }
 
@@ -47,7 +47,7 @@ static tp_catalog *fit_without(const GPtrArray *runs, const char *source, GStrin
 
 static double error_of(const llm_run *run, const tp_catalog *catalog)
 {
-    return predicted_seconds(run, catalog) / run->seconds - 1;
+    return estimate_of(run, catalog).step_seconds / run->seconds - 1;
 }
 
 static void print_family(const GPtrArray *runs, const char *family, const tp_catalog *fitted,
@@ -57,24 +57,28 @@ static void print_family(const GPtrArray *runs, const char *family, const tp_cat
     double total = 0;
     double total_without = 0;
     double bias = 0;
+    int fitting = 0;
 
     for (guint i = 0; i < runs->len; i++) {
         const llm_run *run = runs->pdata[i];
         if (!g_str_equal(run->family, family))
             continue;
         double error = fabs(error_of(run, fitted));
-        g_debug("%s: %+.1f%%, and %+.1f%% when left out", run->name, 100 * error_of(run, fitted),
-                100 * error_of(run, without));
+        tp_llm_estimate estimate = estimate_of(run, fitted);
+        g_debug("%s: %+.1f%%, and %+.1f%% when left out; %.0f%% of the usable memory", run->name,
+                100 * error_of(run, fitted), 100 * error_of(run, without),
+                100 * estimate.memory / estimate.usable_memory);
+        fitting += estimate.fits;
         g_array_append_val(errors, error);
         total += error;
         bias += error_of(run, fitted);
         total_without += fabs(error_of(run, without));
     }
     g_array_sort(errors, tp_compare_doubles);
-    printf("| %s | %u | %+.0f%% | %.1f%% | %.1f%% | %.0f%% | %.1f%% |\n", family, errors->len,
+    printf("| %s | %u | %+.0f%% | %.1f%% | %.1f%% | %.0f%% | %.1f%% | %d |\n", family, errors->len,
            100 * bias / errors->len, 100 * total / errors->len,
            100 * g_array_index(errors, double, errors->len / 2),
-           100 * g_array_index(errors, double, errors->len - 1), 100 * total_without / errors->len);
+           100 * g_array_index(errors, double, errors->len - 1), 100 * total_without / errors->len, fitting);
 }
 
 bool fit_llm(const char *folder, const char *project, GError **error)
@@ -90,7 +94,8 @@ bool fit_llm(const char *folder, const char *project, GError **error)
     g_autoptr(tp_catalog) fitted = fit_without(runs, NULL, overlay);
     g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
 
-    puts("| Family | Runs | Bias | Mean | Median | Worst | Mean, left out |\n|---|--:|--:|--:|--:|--:|--:|");
+    puts("| Family | Runs | Bias | Mean | Median | Worst | Mean, left out | Fit in memory "
+         "|\n|---|--:|--:|--:|--:|--:|--:|--:|");
     for (guint i = 0; i < runs->len; i++) {
         const llm_run *run = runs->pdata[i];
         if (!g_hash_table_add(printed, (gpointer)run->family))

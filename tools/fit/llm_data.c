@@ -18,12 +18,38 @@ static const struct {
     {"v100-sxm2", "cube-mesh-v100-one-nic.txt", 100, 0},
 };
 
+/* What the rows omit, and each framework's source settles. TorchTitan (9dec370) and Nanotron (67c5ebb) sum
+ * gradients in 32 bits; Nanotron does so after the backward pass, and ran on EFA. */
+typedef struct {
+    const char *name;
+    const char *attention;
+    double gradient_bytes;
+    tp_tristate overlap;
+    const char *input; /* in place of the GPU's usual machine */
+} framework;
+
+static const framework frameworks[] = {
+    {"megatron-lm", .attention = "plain"},
+    {"torchtitan", .attention = "flash2", .gradient_bytes = 4},
+    {"nanotron", .attention = "flash2", .gradient_bytes = 4, .overlap = TP_NO, .input = "preset:aws-p5"},
+    {NULL, .attention = "tuned"},
+};
+
 /* A run is complete when its machine and its software's settings are all known. */
 enum { COMPLETE_WEIGHT = 8, PARTIAL_WEIGHT = 2 };
 
 static int whole(const GPtrArray *table, guint row, const char *column)
 {
     return (int)number(table, row, column);
+}
+
+static const framework *framework_of(const GPtrArray *table, guint row)
+{
+    const framework *software = frameworks;
+
+    while (software->name && !cell_is(table, row, "framework", software->name))
+        software++;
+    return software;
 }
 
 static void free_run(gpointer data)
@@ -109,12 +135,14 @@ static bool classify(llm_run *run, const GPtrArray *table, guint row)
 static tp_workload workload_of(const GPtrArray *table, guint row, const tp_llm_model *shape)
 {
     const char *precision = cell(table, row, "precision");
-    const char *of_its_time = cell_is(table, row, "framework", "megatron-lm") ? "plain" : "tuned";
+    const framework *software = framework_of(table, row);
     bool named = cell(table, row, "experts");
 
     return (tp_workload){
         .model = named ? cell(table, row, "model") : NULL,
         .precision = precision && g_strrstr(precision, "fp8") ? "fp8" : precision,
+        .gradient_bytes = software->gradient_bytes,
+        .overlap = software->overlap,
         .llm = {.shape = named ? NULL : shape,
                 .tp = whole(table, row, "tp"),
                 .pp = whole(table, row, "pp"),
@@ -126,7 +154,8 @@ static tp_workload workload_of(const GPtrArray *table, guint row, const tp_llm_m
                 .sequence = whole(table, row, "seq_len"),
                 .recompute = cell(table, row, "recompute"),
                 .shard = cell(table, row, "sharding"),
-                .attention = cell(table, row, "attention") ? cell(table, row, "attention") : of_its_time},
+                .attention =
+                    cell(table, row, "attention") ? cell(table, row, "attention") : software->attention},
     };
 }
 
@@ -142,7 +171,7 @@ static tp_cluster *cluster_of(const tp_catalog *catalog, const char *folder, con
     for (size_t i = 0; !input && i < G_N_ELEMENTS(machines); i++) {
         if (!cell_is(table, row, "gpu", machines[i].gpu))
             continue;
-        input = machines[i].input;
+        input = framework_of(table, row)->input ? framework_of(table, row)->input : machines[i].input;
         options.nic_rate = machines[i].nic_gbps * 1e9 / 8;
         options.nvlink_domain = machines[i].nvlink_domain;
         options.pcie = machines[i].nic_gbps > 400 ? "gen6x16" : NULL;
@@ -152,6 +181,16 @@ static tp_cluster *cluster_of(const tp_catalog *catalog, const char *folder, con
     return tp_cluster_load(catalog,
                            (const char *[]){input && g_str_has_prefix(input, "preset:") ? input : path, NULL},
                            &options, error);
+}
+
+/* TorchTitan's H100s have 96 GB at 2.4 TB/s, and draw 500 W. Its authors put their peak between the NVL's and
+ * the SXM's; this takes the NVL's. */
+static tp_gpu_model capped_h100(const tp_catalog *catalog, tp_error *error)
+{
+    tp_gpu_model gpu = *tp_catalog_gpu(catalog, "h100-nvl", error);
+
+    gpu.memory_rate = 2.4e12;
+    return gpu;
 }
 
 static bool set_up(llm_run *run, const tp_catalog *catalog, const char *folder, const GPtrArray *table,
@@ -170,6 +209,8 @@ static bool set_up(llm_run *run, const tp_catalog *catalog, const char *folder, 
         !tp_find_layouts(&run->settings, run->groups, 0, &estimate, 1, error))
         return false;
     run->settings.given = estimate.layout;
+    if (cell_is(table, row, "framework", "torchtitan"))
+        run->settings.gpu = capped_h100(catalog, error);
     return true;
 }
 
