@@ -96,6 +96,12 @@ static void assume_fabric(GArray *assumptions, const tp_space *space, const tp_d
             assumptions, TP_ASSUMED, NULL,
             "NICs sit in x16 slots beside the GPUs, spread evenly over the PCIe switches and sockets, and "
             "are not bonded.");
+    if (best->nics && space->given && g_array_index(space->builds, tp_build, 0).bonded)
+        tp_assume(
+            assumptions, TP_ASSUMED, "--nic",
+            "Each NIC is cabled as a bond, with its %d ports on one leaf. The cables between switches have "
+            "a port's rate too.",
+            TP_BOND_PORTS);
     if (best->cores)
         tp_assume(
             assumptions, TP_ASSUMED, "--prices",

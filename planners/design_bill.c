@@ -29,29 +29,30 @@ static void add_need(tp_order *order, const char *role, const tp_product *produc
     add_supply(order, role, product, need, 1);
 }
 
-/* The ports in the cages that `switches` switches fill, when each has `used` cables. */
-static int caged(int switches, int used, int cage)
+/* The ports in the cages that `switches` switches fill, when each has `links`. */
+static int caged(const tp_choice *choice, int switches, int links, int cage)
 {
-    return switches * ((used + cage - 1) / cage) * cage;
+    return switches * ((links * tp_nic_ports(choice->build) + cage - 1) / cage) * cage;
 }
 
 /* The last group of leaves, and the last pod, may be partly filled. */
 static int switch_ends(const tp_choice *choice, const tp_tree_shape *shape, int cage)
 {
-    int ports_a_node = choice->net->nics / shape->leaves_per_node;
+    int links_a_node = choice->net->nics / shape->leaves_per_node;
     int last_nodes = (choice->nodes - 1) % shape->nodes_per_leaf + 1;
-    int ends = caged(shape->leaves - shape->leaves_per_node,
-                     shape->nodes_per_leaf * ports_a_node + shape->uplinks, cage) +
-               caged(shape->leaves_per_node, last_nodes * ports_a_node + shape->uplinks, cage);
+    int ends = caged(choice, shape->leaves - shape->leaves_per_node,
+                     shape->nodes_per_leaf * links_a_node + shape->uplinks, cage) +
+               caged(choice, shape->leaves_per_node, last_nodes * links_a_node + shape->uplinks, cage);
     if (!shape->spines)
         return ends;
 
     int last_leaves = (shape->leaves - 1) % shape->pod_leaves + 1;
     int down = shape->uplinks / shape->spines;
     int up = shape->pod_cables / shape->spines;
-    return ends + caged((shape->pods - 1) * shape->spines, shape->pod_leaves * down + up, cage) +
-           caged(shape->spines, last_leaves * down + up, cage) +
-           (shape->cores ? caged(shape->cores, shape->pod_cables / shape->cores * shape->pods, cage) : 0);
+    return ends + caged(choice, (shape->pods - 1) * shape->spines, shape->pod_leaves * down + up, cage) +
+           caged(choice, shape->spines, last_leaves * down + up, cage) +
+           (shape->cores ? caged(choice, shape->cores, shape->pod_cables / shape->cores * shape->pods, cage)
+                         : 0);
 }
 
 /* Of a rack that holds only such things. What is sold as a rack fills one, whatever a usual one may draw. */
@@ -114,15 +115,16 @@ static void add_network(const tp_space *space, const tp_choice *choice, const tp
 {
     const tp_net *net = choice->net;
     int nics = choice->nodes * net->nics;
+    int cables_a_link = tp_nic_ports(choice->build);
     int nic_ends = net->switches ? 1 : 2; /* of a node's cable */
 
     add_need(order, "NIC", net->nic, TP_NEED_NICS, nics);
     add_need(order, "leaf switch", net->switches, TP_NEED_LEAVES, shape->leaves);
     add_need(order, "spine switch", net->switches, TP_NEED_SPINES, shape->pods * shape->spines);
     add_need(order, "core switch", net->switches, TP_NEED_CORES, shape->cores);
-    add_need(order, "node cable", net->cable, TP_NEED_NODE_CABLES, nics / nic_ends);
+    add_need(order, "node cable", net->cable, TP_NEED_NODE_CABLES, nics * cables_a_link / nic_ends);
     add_need(order, "switch cable", net->cable, TP_NEED_SWITCH_CABLES,
-             shape->leaves * shape->uplinks + shape->pods * shape->pod_cables);
+             cables_a_link * (shape->leaves * shape->uplinks + shape->pods * shape->pod_cables));
 
     int optical = order->supply_count;
     if (nodes_are_near(space, choice, shape))
@@ -135,7 +137,7 @@ static void add_network(const tp_space *space, const tp_choice *choice, const tp
     if (net->switches)
         order->needs[TP_NEED_SWITCH_ENDS] =
             switch_ends(choice, shape, order->supply_count > optical ? 1 : cage);
-    add_need(order, "NIC transceiver", net->nic_optic, TP_NEED_NIC_ENDS, nics);
+    add_need(order, "NIC transceiver", net->nic_optic, TP_NEED_NIC_ENDS, nics * cables_a_link);
     if (net->switches)
         add_supply(order, "switch transceiver", net->switch_optic, TP_NEED_SWITCH_ENDS, cage);
 }

@@ -35,7 +35,8 @@ static char *fabric_words(const tp_choice *choice, const tp_tree_shape *shape)
 
     GString *words = g_string_new(NULL);
 
-    g_string_printf(words, "%s%dx%dG %s, ", build->bridge ? "bridges, " : "", net->nics, net->gbps,
+    g_string_printf(words, "%s%dx%dG %s%s, ", build->bridge ? "bridges, " : "",
+                    net->nics * tp_nic_ports(build), net->gbps, build->bonded ? "bonded " : "",
                     kind_words(net));
     if (!shape->spines)
         g_string_append(words, net->switches ? "1 switch" : "back to back");
@@ -137,11 +138,11 @@ static void describe_network(const tp_choice *choice, const tp_tree_shape *shape
     const tp_net *net = choice->net;
 
     design->nics = net->nics;
-    design->nic_rate = net->gbps * TP_GIGABIT;
+    design->nic_rate = tp_nic_ports(choice->build) * net->gbps * TP_GIGABIT;
     design->network = net->kind->slug;
     design->wiring = shape->spines ? tp_wiring_names[net->wiring] : NULL;
     design->tiers = tiers_of(shape);
-    design->switch_ports = shape->ports;
+    design->switch_ports = net->switches ? net->ports : 0;
     design->oversubscription = shape->spines ? net->ratio : 1;
     design->core_oversubscription = net->core_ratio;
     design->leaves = shape->leaves;

@@ -90,6 +90,14 @@ static tp_product *given_server(tp_space *space, double gpu_watts)
     return server && server->kind == TP_SERVER && !tp_has_price(node) ? server : node;
 }
 
+static bool has_bonded_rail(const tp_machine *machine)
+{
+    for (int nic = 0; nic < tp_machine_count(machine, TP_NIC); nic++)
+        if (tp_machine_nic(machine, nic)->rail >= 0 && tp_is_bond(tp_machine_nic(machine, nic)->name))
+            return true;
+    return false;
+}
+
 /* The nodes are there, and only their fabric is bought. */
 static bool add_counted_build(tp_space *space, tp_build build, tp_error *error)
 {
@@ -126,6 +134,7 @@ bool tp_add_given_build(tp_space *space, tp_error *error)
     tp_build build = {.server = given_server(space, gpus * gpu->watts),
                       .gpu = gpu,
                       .gpus = tp_count_gpus(*working),
+                      .bonded = has_bonded_rail(machine),
                       .domain_nodes = MAX(1, space->given->facts->nvlink_domain / gpus)};
     if (request->system.nodes || space->work == TP_NO_WORK)
         return add_counted_build(space, build, error);

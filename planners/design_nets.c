@@ -1,7 +1,6 @@
 /* The networks that a kind of node can have. */
 #include "planners/design_space.h"
 #include "topo/error.h"
-#include "topo/rails.h"
 
 #include <math.h>
 
@@ -23,14 +22,16 @@ typedef struct {
     tp_wiring wiring;
 } fixed;
 
+/* The ports that the buyer gives are a switch's own; those of cluster XML each take a whole NIC. */
 static bool fix_by_inputs(const tp_space *space, const tp_build *build, fixed *fix, tp_error *error)
 {
     const tp_machine *machine = tp_facts_machine_of(space->given->facts, 0);
     const tp_fabric_facts *fabric = &space->given->described->fabric;
+    int ports = space->request->system.switch_ports;
 
     *fix = (fixed){fabric->network_origin > TP_ASSUMED ? fabric->network : NULL,
-                   (int)lround(space->given->facts->fabric.cable_rate / TP_GIGABIT),
-                   fabric->switch_ports,
+                   (int)lround(space->given->facts->fabric.cable_rate / tp_nic_ports(build) / TP_GIGABIT),
+                   ports ? ports : fabric->switch_ports * tp_nic_ports(build),
                    tp_rail_count(machine),
                    .ratio = fabric->oversubscription,
                    .wiring = fabric->wiring};

@@ -10,7 +10,7 @@ static bool size_fabric(const tp_choice *choice, tp_wiring wiring, tp_fabric_fac
     const tp_net *net = choice->net;
     tp_error unused;
 
-    fabric->switch_ports = net->ports;
+    fabric->switch_ports = MAX(1, net->ports / tp_nic_ports(choice->build));
     fabric->wiring = wiring;
     fabric->oversubscription = net->ratio;
     if (!tp_size_fat_tree(shape, fabric, choice->nodes, net->nics, &unused))
@@ -18,7 +18,7 @@ static bool size_fabric(const tp_choice *choice, tp_wiring wiring, tp_fabric_fac
     if (net->core_ratio == 1)
         return true;
 
-    double down_ports = floor(net->ports / (net->core_ratio + 1)) * net->core_ratio;
+    double down_ports = floor(shape->ports / (net->core_ratio + 1)) * net->core_ratio;
     fabric->core_oversubscription = net->core_ratio;
     fabric->nodes_per_pod = (int)(down_ports / shape->leaves_per_node) * shape->nodes_per_leaf;
     return shape->pods > 1 && tp_size_fat_tree(shape, fabric, choice->nodes, net->nics, &unused);

@@ -6,11 +6,12 @@
 #include "planners/parts_order.h"
 #include "topo/cluster.h"
 #include "topo/fat_tree.h"
+#include "topo/rails.h"
 
 /* A network at any size. Without NICs there is none, and the rest is zero. */
 typedef struct {
     int nics; /* in each node */
-    int gbps;
+    int gbps; /* of each port, at the NICs and the switches */
     const tp_network *kind;
     const tp_product *switches; /* NULL for two nodes back to back */
     int ports;
@@ -28,6 +29,7 @@ typedef struct {
     const tp_product *card, *bridge; /* NULL where there are none to buy */
     const tp_gpu_model *gpu;
     int gpus;                    /* that work */
+    bool bonded;                 /* its NICs are bonds, so that each link of its fabric is several cables */
     int domain_nodes;            /* that NVLink joins; at least 1 */
     int least_nodes, most_nodes; /* its counts are multiples of the first */
     GArray *nets;                /* tp_net */
@@ -75,6 +77,11 @@ static inline int tp_choice_gpus(const tp_choice *choice)
     return choice->nodes * choice->build->gpus;
 }
 
+static inline int tp_nic_ports(const tp_build *build)
+{
+    return build->bonded ? TP_BOND_PORTS : 1;
+}
+
 /* Nodes that serve side by side without a fabric, joined only by the site's own Ethernet. */
 static inline bool tp_is_farm(const tp_choice *choice)
 {
@@ -96,7 +103,8 @@ bool tp_add_nets(tp_space *space, tp_build *build, tp_error *error);
 
 /* design_shape.c */
 
-/* The switches of a choice. False when they cannot be cabled, or when a plainer net comes to the same. */
+/* The switches of a choice, with a NIC's ports and their cables counted as one. False when they cannot be
+ * cabled, or when a plainer net comes to the same. */
 bool tp_choice_shape(const tp_space *space, const tp_choice *choice, tp_tree_shape *shape);
 
 /* The fabric as cluster XML states it. */

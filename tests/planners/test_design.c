@@ -103,6 +103,34 @@ static void test_any_fabric_adds_up(void)
     }
 }
 
+/* Two ports need the same fabric whether or not they are bonded. */
+static void test_a_bond_is_cabled_port_by_port(void)
+{
+    static const int cases[][2] = {{2, 0}, {12, 64}, {32, 64}, {33, 64}, {256, 64}, {2048, 64}};
+    g_autofree char *bond =
+        test_scratch_file("bond.txt", "GPU0 mlx5_bond_0\nGPU0 X PIX\nmlx5_bond_0 PIX X\n");
+    g_autofree char *port = test_scratch_file("port.txt", "GPU0 mlx5_0\nGPU0 X PIX\nmlx5_0 PIX X\n");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        int nodes = cases[i][0];
+        g_autoptr(tp_designs) bonded = design(
+            REQUEST(NODE(bond),
+                    .system = {.nodes = nodes, .switch_ports = cases[i][1], .nic_rate = 800 * TEST_GBPS}));
+        g_autoptr(tp_designs) plain = design(REQUEST(
+            NODE(port),
+            .system = {.nodes = 2 * nodes, .switch_ports = cases[i][1], .nic_rate = 400 * TEST_GBPS}));
+
+        g_assert_cmpint(count_of(bonded->designs, "NIC transceiver"), ==, 2 * (gint64)nodes);
+        g_assert_cmpint(count_of(bonded->designs, "node cable"), ==, nodes == 2 ? 2 : 2 * nodes);
+        assert_near(bonded->designs->nic_rate, 800 * TEST_GBPS, 1e-12);
+        if (nodes == 2)
+            continue;
+        g_assert_cmpint(bonded->designs->switch_ports, ==, cases[i][1]);
+        g_assert_cmpint(bonded->designs->cables, ==, plain->designs->cables);
+        assert_near(bonded->designs->cost, plain->designs->cost, 1e-12);
+    }
+}
+
 static void assert_as_exhaustive(tp_design_request request, bool by_cost)
 {
     g_autoptr(tp_designs) searched = design(&request);
@@ -494,6 +522,7 @@ int main(int argc, char **argv)
     g_test_add_func("/design/edits-change-every-node", test_edits_change_every_node);
     g_test_add_func("/design/devices", test_devices_work_and_whole_nodes_are_bought);
     g_test_add_func("/design/copper-stays-in-its-rack", test_copper_stays_in_its_rack);
+    g_test_add_func("/design/bond", test_a_bond_is_cabled_port_by_port);
     g_test_add_func("/design/csv", test_csv);
     g_test_add_func("/design/amounts", test_amounts);
     return g_test_run();
