@@ -1,5 +1,6 @@
 #include "topo/machine.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char *const tp_path_names[] = {"PIX", "PXB", "PHB", "NODE", "SYS", NULL};
@@ -246,44 +247,60 @@ bool tp_driver_allows_p2p(const tp_part *a, const tp_part *b)
     return a->model->pcie_p2p && b->model->pcie_p2p && g_str_equal(a->model->target, b->model->target);
 }
 
-static tp_nvlink empty_bundle(int gpu, tp_nvlink_end end, int peer)
+static tp_nvlink lower_gpu_first(tp_nvlink bundle)
 {
-    if (end == TP_TO_GPU && peer < gpu)
-        return (tp_nvlink){.gpu = peer, .end = end, .peer = gpu};
-    return (tp_nvlink){.gpu = gpu, .end = end, .peer = peer};
+    int gpu = bundle.gpu;
+
+    if (bundle.end == TP_TO_GPU && bundle.peer < gpu) {
+        bundle.gpu = bundle.peer;
+        bundle.peer = gpu;
+    }
+    return bundle;
+}
+
+/* A GPU has at most one bundle to an NVSwitch, so the switch's number plays no part. */
+static int place_in_order(const tp_nvlink *bundle)
+{
+    int peer = bundle->end == TP_TO_GPU ? bundle->peer : 0;
+
+    return ((int)bundle->end * TP_MAX_NODE_GPUS + bundle->gpu) * TP_MAX_NODE_GPUS + peer;
+}
+
+static int by_ends(const void *a, const void *b)
+{
+    return place_in_order(a) - place_in_order(b);
+}
+
+tp_nvlink *tp_machine_add_nvlink(tp_machine *machine, tp_nvlink bundle)
+{
+    guint index = machine->nvlinks->len;
+
+    bundle = lower_gpu_first(bundle);
+    while (index > 0 && by_ends(tp_machine_bundle(machine, index - 1), &bundle) > 0)
+        index--;
+    g_array_insert_val(machine->nvlinks, index, bundle);
+    return tp_machine_bundle(machine, index);
 }
 
 tp_nvlink *tp_machine_nvlink(const tp_machine *machine, int gpu, tp_nvlink_end end, int peer)
 {
-    tp_nvlink wanted = empty_bundle(gpu, end, peer);
+    tp_nvlink wanted = lower_gpu_first((tp_nvlink){.gpu = gpu, .end = end, .peer = peer});
+    const GArray *bundles = machine->nvlinks;
 
-    for (guint i = 0; i < machine->nvlinks->len; i++) {
-        tp_nvlink *bundle = tp_machine_bundle(machine, i);
-        if (bundle->gpu == wanted.gpu && bundle->end == end && bundle->peer == wanted.peer)
-            return bundle;
-    }
-    return NULL;
+    return bundles->len ? bsearch(&wanted, bundles->data, bundles->len, sizeof wanted, by_ends) : NULL;
 }
 
 tp_nvlink *tp_machine_ensure_nvlink(tp_machine *machine, int gpu, tp_nvlink_end end, int peer)
 {
     tp_nvlink *bundle = tp_machine_nvlink(machine, gpu, end, peer);
-    if (bundle)
-        return bundle;
 
-    tp_nvlink added = empty_bundle(gpu, end, peer);
-    g_array_append_val(machine->nvlinks, added);
-    return tp_machine_bundle(machine, machine->nvlinks->len - 1);
+    return bundle ? bundle
+                  : tp_machine_add_nvlink(machine, (tp_nvlink){.gpu = gpu, .end = end, .peer = peer});
 }
 
 tp_nvlink *tp_machine_switch_link(const tp_machine *machine, int gpu)
 {
-    for (guint i = 0; i < machine->nvlinks->len; i++) {
-        tp_nvlink *bundle = tp_machine_bundle(machine, i);
-        if (bundle->gpu == gpu && bundle->end == TP_TO_NVSWITCH)
-            return bundle;
-    }
-    return NULL;
+    return tp_machine_nvlink(machine, gpu, TP_TO_NVSWITCH, 0);
 }
 
 int tp_machine_nvlinks_between(const tp_machine *machine, int a, int b)

@@ -107,7 +107,7 @@ typedef struct {
     char *name;                      /* of the node type; may be NULL */
     GArray *parts;                   /* tp_part */
     GArray *numbered[TP_PART_KINDS]; /* int: for each kind, number -> index into parts */
-    GArray *nvlinks;                 /* tp_nvlink */
+    GArray *nvlinks;                 /* tp_nvlink, by end, GPU and peer */
     GArray *printed_paths;           /* tp_printed_path */
     GArray *copies;                  /* tp_copy */
     GArray *shortfalls;              /* tp_shortfall: derived from the copies by settling */
@@ -215,7 +215,10 @@ tp_path tp_machine_path(const tp_machine *machine, int a, int b);
 /* Whether the driver offers two GPUs P2P over PCIe: as it said, or else as is usual for the models. */
 bool tp_driver_allows_p2p(const tp_part *a, const tp_part *b);
 
-/* The bundle from GPU number `gpu` to `peer`, or NULL; two GPUs may come in either order. */
+/* Adds one that the machine lacks, in its place. Pointers to bundles and their indices go stale. */
+tp_nvlink *tp_machine_add_nvlink(tp_machine *machine, tp_nvlink bundle);
+
+/* The bundle from GPU number `gpu` to that end, or NULL; two GPUs may come in either order. */
 tp_nvlink *tp_machine_nvlink(const tp_machine *machine, int gpu, tp_nvlink_end end, int peer);
 
 /* The same, adding an empty bundle when there is none. */

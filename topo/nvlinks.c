@@ -85,9 +85,12 @@ int tp_working_nvlinks(const tp_machine *machine, int gpu)
 
 void tp_unwire(tp_machine *machine, guint64 gpus)
 {
-    for (guint i = machine->nvlinks->len; i-- > 0;)
-        if (tp_bundle_touches(tp_machine_bundle(machine, i), gpus))
-            g_array_remove_index(machine->nvlinks, i);
+    guint kept = 0;
+
+    for (guint i = 0; i < machine->nvlinks->len; i++)
+        if (!tp_bundle_touches(tp_machine_bundle(machine, i), gpus))
+            *tp_machine_bundle(machine, kept++) = *tp_machine_bundle(machine, i);
+    g_array_set_size(machine->nvlinks, kept);
 }
 
 static int unused_switch(const tp_machine *machine)

@@ -77,7 +77,7 @@ static void copy_links(const cutting *self)
         bundle.gpu = new_number(self, bundle.gpu);
         bundle.peer = bundle.end == TP_TO_GPU ? new_number(self, bundle.peer) : bundle.peer;
         if (bundle.gpu >= 0 && bundle.peer >= 0)
-            g_array_append_val(self->cut->nvlinks, bundle);
+            tp_machine_add_nvlink(self->cut, bundle);
     }
     for (guint i = 0; i < self->whole->printed_paths->len; i++) {
         tp_printed_path printed = g_array_index(self->whole->printed_paths, tp_printed_path, i);

@@ -35,7 +35,7 @@ static void cells_to_switch(tp_machine *machine, const tp_link_tallies *rows, gu
         tp_nvlink cell = *tp_machine_bundle(cells, i);
         cell.count = 0;
         if (cell.one_sided && tp_bundle_touches(&cell, group))
-            g_array_append_val(machine->nvlinks, cell);
+            tp_machine_add_nvlink(machine, cell);
     }
 }
 

@@ -27,7 +27,7 @@ static bool join(wiring *wires, int a, int b)
                            "GPUs %d and %d are joined already; list a pair once, with all its links",
                            bundle.gpu, bundle.peer);
     wires->paired[bundle.gpu][bundle.peer] = true;
-    g_array_append_val(wires->machine->nvlinks, bundle);
+    tp_machine_add_nvlink(wires->machine, bundle);
     return true;
 }
 
@@ -121,7 +121,7 @@ static bool attach(wiring *wires, tp_nvlink_end end, int peer)
                 wires->error, wires->element, "GPU %d has links to %s already; list it once, with their sum",
                 bundle.gpu, end == TP_TO_CPU ? "its CPU" : "an <nvswitch>, which stands for all the chips,");
         wires->attached[bundle.gpu][end] = true;
-        g_array_append_val(wires->machine->nvlinks, bundle);
+        tp_machine_add_nvlink(wires->machine, bundle);
     }
     return true;
 }

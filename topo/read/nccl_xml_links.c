@@ -64,7 +64,7 @@ static bool read_link(const tp_nccl_host *host, int gpu, const xmlNode *link, li
 static void add_bundle(tp_machine *machine, tp_nvlink bundle)
 {
     if (bundle.count || bundle.down)
-        g_array_append_val(machine->nvlinks, bundle);
+        tp_machine_add_nvlink(machine, bundle);
 }
 
 static void add_bundles(const tp_nccl_host *host, const listing *listings, int gpu)

@@ -167,7 +167,7 @@ static void add_nvlinks(tp_machine *machine, const tp_matrix_table *table)
             int back = links_in(tp_table_cell(table, b, a));
             tp_nvlink bundle = {a, TP_TO_GPU, b, MIN(there, back), ABS(there - back), there != back};
             if (there || back)
-                g_array_append_val(machine->nvlinks, bundle);
+                tp_machine_add_nvlink(machine, bundle);
         }
     }
     machine->nvlinks_origin = TP_READ;
