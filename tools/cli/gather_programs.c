@@ -5,15 +5,17 @@
 
 enum { MOST_OUTPUT = 32 << 20 };
 
-/* The child is not ours to reap, so one that is stuck in the driver cannot hold us up. */
+/* With these flags GLib starts it by posix_spawn, and not by two forks. */
 static int start(program *wanted, GPid *process)
 {
     g_auto(GStrv) words = g_strsplit(wanted->line, " ", -1);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
+    GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_DO_NOT_REAP_CHILD |
+                        G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES;
     int output = -1;
 
-    if (g_spawn_async_with_pipes(NULL, words, environment, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
-                                 NULL, NULL, process, NULL, &output, NULL, NULL))
+    if (g_spawn_async_with_pipes(NULL, words, environment, flags, NULL, NULL, process, NULL, &output, NULL,
+                                 NULL))
         wanted->output = g_string_new(NULL);
     return output;
 }
@@ -35,6 +37,8 @@ void run_programs(program *programs, int count, int patience)
     gint64 deadline = g_get_monotonic_time() + (gint64)patience * G_USEC_PER_SEC;
     int running = 0;
 
+    /* Nobody waits for a child, so one that is stuck in the driver cannot hold us up. */
+    signal(SIGCHLD, SIG_IGN);
     for (int i = 0; i < count; i++) {
         pipes[i] = (GPollFD){.fd = start(&programs[i], &processes[i]), .events = G_IO_IN};
         running += pipes[i].fd >= 0;

@@ -75,13 +75,14 @@ int append_pci_devices(GString *text)
 
     for (const char *address = NULL; devices && (address = g_dir_read_name(devices));) {
         g_autofree char *link = g_build_filename(bus, address, NULL);
-        g_autofree char *folder = realpath(link, NULL);
         g_autofree char *class = attribute(link, "class");
-        g_autofree char *vendor = attribute(link, "vendor");
         bool is_display = class && g_str_has_prefix(class, "0x03");
-        if (!folder || !class || !(is_display || g_str_has_prefix(class, "0x02")))
+        bool is_network = class && g_str_has_prefix(class, "0x02");
+        g_autofree char *folder = is_display || is_network ? realpath(link, NULL) : NULL;
+        if (!folder)
             continue;
 
+        g_autofree char *vendor = attribute(link, "vendor");
         gpus += is_display && g_strcmp0(vendor, "0x10de") == 0;
         for (; is_device(folder); *strrchr(folder, '/') = '\0')
             g_tree_insert(wanted, g_strdup(folder), NULL);
