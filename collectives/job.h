@@ -64,6 +64,16 @@ tp_job *tp_job_of_few(const tp_cluster *cluster, tp_settings *settings, const tp
 /* The same GPUs under these settings, on a cluster with the same nodes. */
 tp_job *tp_job_moved(const tp_job *job, const tp_cluster *cluster, tp_settings *settings, tp_error *error);
 
+/* The job under settings that differ only in their algorithms, protocols or limit on channels, which change
+ * no layout and no cost. It borrows both arguments, and is not to be freed. */
+static inline tp_job tp_job_retuned(const tp_job *job, tp_settings *settings)
+{
+    tp_job retuned = *job;
+
+    retuned.settings = settings;
+    return retuned;
+}
+
 /* The job's first `ranks` ranks. */
 tp_job *tp_job_prefix(const tp_job *job, int ranks, tp_error *error);
 

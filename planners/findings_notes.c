@@ -71,14 +71,12 @@ static double step_seconds(const tp_training *training, const tp_job *job)
     return job && tp_training_step(training, job, &row, &unused) ? row.step_seconds : HUGE_VAL;
 }
 
-/* NCCL_ALGO changes no layout and no cost, so the job is borrowed and not built again. */
 static double step_by_algorithm(const tp_training *training, const tp_job *job, tp_nccl_algorithm algorithm)
 {
     tp_settings settings = *job->settings;
-    tp_job forced = *job;
+    tp_job forced = tp_job_retuned(job, &settings);
 
     settings.algorithms[TP_ALLREDUCE] = 1U << algorithm;
-    forced.settings = &settings;
     return step_seconds(training, &forced);
 }
 

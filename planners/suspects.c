@@ -61,21 +61,29 @@ const tp_suspect_kind *tp_suspect_named(const char *id)
 bool tp_plant(const tp_suspect_kind *kind, double degree, const tp_job *job, const tp_evidence *evidence,
               tp_planted *planted)
 {
-    g_autoptr(tp_facts) facts = tp_facts_copy(job->cluster->facts);
-    g_autoptr(tp_settings) settings = tp_settings_copy(job->settings);
-    tp_trial trial = {job, evidence, facts, settings, degree, NULL};
+    g_autoptr(tp_facts) facts = kind->only_retunes ? NULL : tp_facts_copy(job->cluster->facts);
+    tp_trial trial = {job, evidence, facts, tp_settings_copy(job->settings), degree, NULL};
     tp_error unused;
     bool possible = kind->plant(&trial);
 
-    *planted = (tp_planted){.message = trial.message};
-    planted->cluster = possible ? tp_cluster_build(g_steal_pointer(&facts), &unused) : NULL;
-    planted->job = planted->cluster ? tp_job_moved(job, planted->cluster, settings, &unused) : NULL;
+    *planted = (tp_planted){trial.settings, .message = trial.message};
+    if (possible && kind->only_retunes) {
+        tp_job retuned = tp_job_retuned(job, trial.settings);
+        planted->job = g_memdup2(&retuned, sizeof retuned);
+    } else if (possible) {
+        planted->cluster = tp_cluster_build(g_steal_pointer(&facts), &unused);
+        planted->job = planted->cluster ? tp_job_moved(job, planted->cluster, trial.settings, &unused) : NULL;
+    }
     return planted->job;
 }
 
 void tp_planted_clear(tp_planted *planted)
 {
-    tp_job_free(planted->job);
+    if (planted->cluster)
+        tp_job_free(planted->job);
+    else
+        g_free(planted->job);
+    tp_settings_release(planted->settings);
     tp_cluster_free(planted->cluster);
     g_free(planted->message);
 }

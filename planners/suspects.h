@@ -28,6 +28,7 @@ typedef struct {
     int usual_degrees; /* the first so many are common; 0 for all, or TP_NONE_USUAL */
     double handicap;   /* added to the misfit of a fault that is rare, or fits anything */
     double looseness;  /* its errors are divided by 1 + this, where its speed varies widely by host */
+    bool only_retunes; /* see tp_job_retuned; its trials have no facts */
     const char *check;
     const char *fix;
 } tp_suspect_kind;
@@ -61,7 +62,8 @@ static inline bool tp_is_networked(const tp_job *job)
 
 /* A job with a fault planted. */
 typedef struct {
-    tp_cluster *cluster;
+    tp_settings *settings;
+    tp_cluster *cluster; /* NULL where the job is only retuned */
     tp_job *job;
     char *message;
 } tp_planted;

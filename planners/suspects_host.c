@@ -1,4 +1,5 @@
 /* The faults inside a node: how to plant each, how a log shows it, and what to do about it. */
+#include "collectives/algorithms.h"
 #include "planners/nccl_log.h"
 #include "planners/suspects.h"
 #include "topo/words.h"
@@ -117,7 +118,8 @@ static tp_sighting sight_channels(G_GNUC_UNUSED const tp_job *job, const tp_evid
 static bool plant_no_nvls(tp_trial *trial)
 {
     trial->settings->nvls = false;
-    return tp_describe_trial(trial, "NVLS is off, so the NVSwitches do not reduce.");
+    return tp_job_has_nvls(trial->job) &&
+           tp_describe_trial(trial, "NVLS is off, so the NVSwitches do not reduce.");
 }
 
 static tp_sighting sight_nvls(G_GNUC_UNUSED const tp_job *job, const tp_evidence *evidence)
@@ -178,6 +180,7 @@ const tp_suspect_kind tp_host_suspects[] = {
      {16, 8, 4, 2, 1},
      .usual_degrees = 4,
      .handicap = 0.08,
+     .only_retunes = true,
      .check = "Run with NCCL_DEBUG=INFO and grep 'coll channels': there are few.",
      .fix = "Unset NCCL_MAX_NCHANNELS, NCCL_MAX_CTAS and any NCCL_GRAPH_FILE; or set NCCL_MIN_NCHANNELS "
             "higher."},

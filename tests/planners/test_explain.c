@@ -1,7 +1,9 @@
 /* Faults are planted as a user would cause them, and must be found in the timings. */
+#include "planners/findings.h"
+#include "planners/suspects.h"
 #include "tests/planners/cause_support.h"
 #include "tests/planners/log_support.h"
-#include "tests/support/system.h"
+#include "tests/support/random_cluster.h"
 
 #include <math.h>
 #include <string.h>
@@ -238,6 +240,31 @@ static void test_misreadings(void)
     assert_contains(notes, "do not fill the links");
 }
 
+static void assert_retuned_as_rebuilt(const tp_suspect_kind *kind, double degree, const tp_job *job)
+{
+    g_auto(tp_planted) planted = {0};
+    tp_error error;
+
+    g_assert_true(tp_plant(kind, degree, job, &(tp_evidence){0}, &planted));
+    g_autoptr(tp_job) rebuilt = tp_job_moved(job, job->cluster, planted.settings, &error);
+    for (tp_collective collective = 0; collective < TP_COLLECTIVES; collective++)
+        g_assert_cmpfloat(tp_peak_bandwidth(planted.job, collective), ==,
+                          tp_peak_bandwidth(rebuilt, collective));
+}
+
+/* The degrees share the costs that the first of them works out. */
+static void test_a_retuned_job_is_as_one_built_afresh(void)
+{
+    for (guint32 seed = 0; seed < 10; seed++) {
+        g_autoptr(test_system) system = test_random_system(seed, false);
+        for (int index = 0; tp_suspect_at(index); index++) {
+            const tp_suspect_kind *kind = tp_suspect_at(index);
+            for (int i = 0; kind->only_retunes && i < TP_MOST_DEGREES && kind->degrees[i] != 0; i++)
+                assert_retuned_as_rebuilt(kind, kind->degrees[i], system->job);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -254,5 +281,6 @@ int main(int argc, char **argv)
     g_test_add_func("/explain/in-place", test_a_fast_run_in_place_clears_the_hardware);
     g_test_add_func("/explain/known-fault", test_a_fault_in_the_matrix_is_not_called_normal);
     g_test_add_func("/explain/misreadings", test_misreadings);
+    g_test_add_func("/explain/retuned", test_a_retuned_job_is_as_one_built_afresh);
     return g_test_run();
 }
