@@ -8,7 +8,7 @@
 #include <math.h>
 
 /* Weights from 0 to 1 are rounded to so many. */
-static const double weight_steps = 1e12;
+static const double weight_steps = 0x1p40;
 
 /* The order of a walk through the PCIe tree. */
 static int by_place_in_tree(gconstpointer a, gconstpointer b, gpointer data)
@@ -68,31 +68,44 @@ static bool nvlink_connects(const tp_layout *layout)
     return !outside;
 }
 
-/* Half of a ring's rate runs each way, and the two routes load a wire's two directions alike. Only through
- * host memory is the way back another, since data is staged beside its receiver. `capacities` is by wire, and
- * 0 until one is needed. */
-static void list_hop(const tp_layout *layout, int a, int b, double *capacities, tp_loads *by_wire,
-                     GArray *uses)
+typedef struct {
+    double capacity; /* 0 until it is needed */
+    guint last_use;  /* its place among the uses, plus 1 */
+} listed_wire;
+
+/* Adds a route to the hop whose uses start at `first`. */
+static void list_route(const tp_layout *layout, const tp_route *route, guint first, listed_wire *wires,
+                       GArray *uses)
 {
+    guint count = uses->len;
+    tp_use *all = (tp_use *)g_array_set_size(uses, count + route->count)->data;
+
+    for (const tp_use *use = route->uses; use < route->uses + route->count; use++) {
+        listed_wire *wire = &wires[use->link / 2];
+
+        if (wire->capacity == 0)
+            wire->capacity = tp_layout_capacity(layout, use->link);
+        if (wire->last_use <= first) {
+            all[count++] = (tp_use){use->link / 2, 0};
+            wire->last_use = count;
+        }
+        all[wire->last_use - 1].weight += use->weight / wire->capacity;
+    }
+    uses->len = count;
+}
+
+/* Half of a ring's rate runs each way, and the two routes load a wire's two directions alike. Only through
+ * host memory is the way back another, since data is staged beside its receiver. */
+static void list_hop(const tp_layout *layout, int a, int b, listed_wire *wires, GArray *uses)
+{
+    guint first = uses->len;
     tp_route route;
 
-    for (int way = 0; way < 2; way++) {
-        if (way == 0 || route.transport == TP_VIA_MEMORY)
-            tp_route_between(layout, way ? b : a, way ? a : b, &route);
-        for (const tp_use *use = route.uses; use < route.uses + route.count; use++) {
-            int wire = use->link / 2;
-            if (capacities[wire] == 0)
-                capacities[wire] = tp_layout_capacity(layout, use->link);
-            tp_loads_add(by_wire, wire, use->weight / capacities[wire]);
-        }
-    }
-
-    guint first = uses->len;
-    g_array_set_size(uses, first + by_wire->touched->len);
-    for (guint i = 0; i < by_wire->touched->len; i++)
-        g_array_index(uses, tp_use, first + i) =
-            (tp_use){tp_loads_link(by_wire, i), by_wire->amounts[tp_loads_link(by_wire, i)]};
-    tp_loads_clear(by_wire);
+    tp_route_between(layout, a, b, &route);
+    list_route(layout, &route, first, wires, uses);
+    if (route.transport == TP_VIA_MEMORY)
+        tp_route_between(layout, b, a, &route);
+    list_route(layout, &route, first, wires, uses);
 }
 
 /* The heaviest use gets weight 1, so that machines that differ only in their links' speed pose one problem.
@@ -105,7 +118,7 @@ static void normalize(GArray *uses)
     for (guint i = 0; i < uses->len; i++)
         heaviest = MAX(heaviest, all[i].weight);
     for (guint i = 0; i < uses->len; i++)
-        all[i].weight = rint(all[i].weight / heaviest * weight_steps) / weight_steps;
+        all[i].weight = (double)(gint64)(all[i].weight * (weight_steps / heaviest) + 0.5) / weight_steps;
 }
 
 static bool is_within(const tp_layout *layout, int a, int b, tp_transport worst)
@@ -116,15 +129,14 @@ static bool is_within(const tp_layout *layout, int a, int b, tp_transport worst)
 
 static void list_hops(const tp_layout *layout, tp_transport worst, tp_ring_hops *hops)
 {
-    g_autoptr(tp_loads) by_wire = tp_loads_new(hops->wires);
-    g_autofree double *capacities = g_new0(double, hops->wires);
+    g_autofree listed_wire *wires = g_new0(listed_wire, hops->wires);
     int size = layout->size;
 
     for (int a = 0; a < size; a++) {
         for (int b = 0; b < size; b++) {
             hops->first_use[a * size + b] = (int)hops->uses->len;
             if (a < b && is_within(layout, a, b, worst))
-                list_hop(layout, a, b, capacities, by_wire, hops->uses);
+                list_hop(layout, a, b, wires, hops->uses);
         }
     }
     hops->first_use[size * size] = (int)hops->uses->len;
@@ -139,10 +151,10 @@ static guint64 digest_of(const tp_ring_hops *hops, const int *order)
     for (int i = 0; i < hops->size; i++)
         digest = tp_mix(digest + order[i]);
     for (int pair = 0; pair < hops->size * hops->size; pair++) {
+        guint64 of_pair = tp_mix(pair);
         for (int i = hops->first_use[pair]; i < hops->first_use[pair + 1]; i++) {
             const tp_use *use = &g_array_index(hops->uses, tp_use, i);
-            digest +=
-                tp_mix(tp_mix((guint64)pair << 32 | (guint)use->link) + (gint64)(use->weight * weight_steps));
+            digest += tp_mix(of_pair + ((guint64)use->link << 41) + (gint64)(use->weight * weight_steps));
         }
     }
     return digest;

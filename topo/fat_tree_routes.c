@@ -96,22 +96,27 @@ typedef struct {
     double sends, receives;
 } totals;
 
+static int group_of(const tp_fat_tree *tree, const tp_tier *tier, int leaf)
+{
+    return tier == tree->tiers ? leaf : tree->pod_of[leaf];
+}
+
 /* Adds `sign` times the traffic that leaves (sends) and enters (receives) each group of a tier, when all of
  * these parties exchange with each other. `inside` is all zero before and after. */
-static void add_crossings(const tp_tier *tier, const tp_party *parties, int count, double sign,
-                          totals *inside, totals *crossing)
+static void add_crossings(const tp_fat_tree *tree, const tp_tier *tier, const tp_party *parties, int count,
+                          double sign, totals *inside, totals *crossing)
 {
     totals all = {0};
 
     for (const tp_party *party = parties; party < parties + count; party++) {
-        totals *group = &inside[party->leaf / tier->leaves];
+        totals *group = &inside[group_of(tree, tier, party->leaf)];
         group->sends += party->sends;
         group->receives += party->receives;
         all.sends += party->sends;
         all.receives += party->receives;
     }
     for (const tp_party *party = parties; party < parties + count; party++) {
-        int group = party->leaf / tier->leaves;
+        int group = group_of(tree, tier, party->leaf);
         crossing[group].sends += sign * inside[group].sends * (all.receives - inside[group].receives);
         crossing[group].receives += sign * inside[group].receives * (all.sends - inside[group].sends);
         inside[group] = (totals){0};
@@ -144,12 +149,12 @@ static void exchange(const tp_fabric *fabric, const tp_party *parties, int count
         g_autofree totals *inside = g_new0(totals, tier->groups);
         g_autofree totals *crossing = g_new0(totals, tier->groups);
 
-        add_crossings(tier, parties, count, 1, inside, crossing);
+        add_crossings(tree, tier, parties, count, 1, inside, crossing);
         for (int first = 0, end = 1; first < count; first = end++) {
             while (end < count && parties[end].group == parties[first].group)
                 end++;
             if (end - first > 1)
-                add_crossings(tier, parties + first, end - first, -1, inside, crossing);
+                add_crossings(tree, tier, parties + first, end - first, -1, inside, crossing);
         }
 
         for (int group = 0; group < tier->groups; group++) {

@@ -43,20 +43,15 @@ bool end_report(GString *out, const request *asked, tp_error *error)
     return to_output || (may_replace(asked->page, error) && write_file(asked->page, html, error));
 }
 
-static int append_chunk(const char *chunk, size_t size, void *out)
-{
-    g_string_append_len(out, chunk, (gssize)size);
-    return 0;
-}
-
 void print_json(GString *out, json_t *answer)
 {
     json_t *whole = json_pack("{s:i}", "schema", JSON_SCHEMA);
 
     if (json_object_update_new(whole, answer) != 0)
         g_error("the answer holds a figure or a text that JSON cannot");
-    json_dump_callback(whole, append_chunk, out, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-    g_string_append_c(out, '\n');
+
+    g_autofree char *text = json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+    g_string_append_c(g_string_append(out, text), '\n');
     json_decref(whole);
 }
 
