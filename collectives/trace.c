@@ -8,9 +8,27 @@ typedef struct {
     const tp_job *job;
     const tp_schedule *schedule;
     GArray *spans;
-    double bytes; /* of the slice */
+    GHashTable *latest; /* by a transfer's step and ends: the place of its latest span, plus 1 */
+    double bytes;       /* of the slice */
     const tp_span *phases[TP_MOST_STREAMS];
 } tracer;
+
+/* What one rank sends another in one step is one span, however many lanes it takes. */
+static void add_span(const tracer *self, const tp_transfer *transfer, const tp_span *span)
+{
+    gsize step = (gsize)transfer->step * TP_MOST_STREAMS + transfer->stream;
+    gsize ends = self->job->ranks + 1;
+    gpointer key = GSIZE_TO_POINTER((step * ends + span->from + 1) * ends + span->to + 1);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(self->latest, key));
+    tp_span *latest = place ? &g_array_index(self->spans, tp_span, place - 1) : NULL;
+
+    if (latest && latest->start == span->start && latest->end == span->end) {
+        latest->bytes += span->bytes;
+    } else {
+        g_array_append_vals(self->spans, span, 1);
+        g_hash_table_insert(self->latest, key, GUINT_TO_POINTER(self->spans->len));
+    }
+}
 
 /* The streams of a phase are pipelined; they are drawn one after another, in the order that one chunk sees.
  */
@@ -31,12 +49,14 @@ static void add_transfer(const tp_transfer *transfer, void *data)
                     start,
                     start + step,
                     self->bytes * (transfer->high - transfer->low)};
-    g_array_append_val(self->spans, span);
+    add_span(self, transfer, &span);
 }
 
 void tp_trace_transfers(GArray *spans, const tp_job *job, const tp_plan *plan, const GArray *streams)
 {
-    tracer self = {job, &tp_cost_of(job, plan->algorithm, plan->collective)->schedule, spans, 0, {0}};
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+    tracer self = {job, &tp_cost_of(job, plan->algorithm, plan->collective)->schedule, spans,
+                   .latest = latest};
     g_autoptr(GArray) slices = tp_job_slices(job);
     if (2.0 * job->ranks * job->ranks * (slices->len - 1) > most_transfers)
         return;

@@ -47,9 +47,31 @@ static void test_trace(void)
     }
 }
 
+/* A cube mesh has many rings, but in each of the 14 steps a rank sends to a neighbour only once. */
+static void test_a_step_is_one_span(void)
+{
+    g_autofree char *path = test_scratch_file("trace.json", NULL);
+    g_free(test_command(0, "simulate preset:dgx1-v100 --algorithm ring --bytes 8M --trace '%s'", path));
+    json_auto_t *trace = json_load_file(path, 0, NULL);
+    json_t *events = test_json_at(trace, "traceEvents");
+    double bytes = 0;
+    int spans = 0;
+
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        json_t *event = json_array_get(events, i);
+        if (*test_json_text(event, "ph") == 'b' && g_str_has_prefix(test_json_text(event, "name"), "to ")) {
+            bytes += test_json_number(event, "args.bytes");
+            spans++;
+        }
+    }
+    g_assert_cmpint(spans, ==, 14 * 8 * 4);
+    assert_near(bytes, 14 * (8 << 20), 1e-9);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/trace/trace", test_trace);
+    g_test_add_func("/trace/a-step-is-one-span", test_a_step_is_one_span);
     return g_test_run();
 }
