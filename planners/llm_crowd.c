@@ -158,9 +158,32 @@ static void route_bundle(const census *taken, bundle *waiting, guint64 identity)
     waiting->amount = 0;
 }
 
-/* Each island sends to the one that is `distance` ranks on in its block, along the rails: `amount` for each
- * of its ranks, or of the first `senders` of them. Unless flows are hashed, those with the same ends go as
- * one. */
+/* `amount` in all, shared among the source's ports. Unless flows are hashed, those with the same ends go as
+ * one, and wait meanwhile by their port. */
+static void send_along_rails(const census *taken, int source, int target, double amount, bundle *waiting)
+{
+    const tp_job *job = taken->job;
+    const int *sources = job->leaves + job->islands[source].first_port;
+    const int *targets = job->leaves + job->islands[target].first_port;
+    int ports = (int)job->islands[source].layout->ports->len;
+    int their_ports = (int)job->islands[target].layout->ports->len;
+    bool hashed = job->cluster->fabric->hashed;
+    double each = amount / ports;
+
+    for (int port = 0; port < ports; port++) {
+        int from = sources[port];
+        int to = targets[their_ports == ports ? port : port * their_ports / ports];
+        bundle *own = &waiting[port];
+        if (from == to)
+            continue;
+        if (hashed || own->from != from || own->to != to)
+            route_bundle(taken, own, (guint64)port << 48 | (guint64)source << 24 | target);
+        *own = (bundle){from, to, own->amount + each};
+    }
+}
+
+/* Each island sends to the one that is `distance` ranks on in its block: `amount` for each of its ranks, or
+ * of the first `senders` of them. */
 static void load_shift(const census *taken, int distance, int senders, double amount)
 {
     const tp_job *job = taken->job;
@@ -175,25 +198,13 @@ static void load_shift(const census *taken, int distance, int senders, double am
     for (int source = 0; source < job->island_count; source++) {
         const tp_island *island = &job->islands[source];
         int last = island[1].first_rank - 1;
-        int rank = last - last % block + (last % block + distance) % block;
-        int ports = (int)island->layout->ports->len;
+        int rank = last + distance - (last % block + distance >= block ? block : 0);
 
         target += rank >= job->islands[target + 1].first_rank;
         if (rank < job->islands[target].first_rank || rank >= job->islands[target + 1].first_rank)
             target = tp_job_island_of(job, rank);
-
-        int their_ports = (int)job->islands[target].layout->ports->len;
-        double each = amount * MIN(senders, island->layout->size) / ports;
-        for (int port = 0; port < ports && target != source; port++) {
-            int from = tp_job_leaf(job, source, port);
-            int to = tp_job_leaf(job, target, their_ports == ports ? port : port * their_ports / ports);
-            bundle *own = &waiting[port];
-            if (from == to)
-                continue;
-            if (job->cluster->fabric->hashed || own->from != from || own->to != to)
-                route_bundle(taken, own, (guint64)port << 48 | (guint64)source << 24 | target);
-            *own = (bundle){from, to, own->amount + each};
-        }
+        if (target != source)
+            send_along_rails(taken, source, target, amount * MIN(senders, island->layout->size), waiting);
     }
     for (int port = 0; port < most_ports; port++)
         route_bundle(taken, &waiting[port], port);

@@ -65,11 +65,11 @@ static void add_state(const tp_llm_run *run, tp_shard shard, const tp_holding *h
                       double *bytes)
 {
     double own = parameters / held->shards.size;
-    double at_work = fmin(parameters, own + 2 * held->layer);
+    double at_work = MIN(parameters, own + 2 * held->layer);
 
     bytes[TP_MEMORY_WEIGHTS] += run->width * (shard >= TP_SHARD_FSDP ? at_work : parameters);
     bytes[TP_MEMORY_GRADIENTS] +=
-        fmax(run->gradient_width, run->width) * (shard >= TP_SHARD_ZERO2 ? at_work : parameters);
+        MAX(run->gradient_width, run->width) * (shard >= TP_SHARD_ZERO2 ? at_work : parameters);
     bytes[TP_MEMORY_OPTIMIZER] += (run->width < 4 ? 12 : 8) * own;
 }
 
@@ -106,53 +106,48 @@ static activations layer_activations(const tp_llm_run *run, const tp_llm_layout 
     };
 }
 
-/* A stage of the pipeline */
-typedef struct {
-    int layers;
-    double embeddings; /* parameters */
-    double batches;    /* micro-batches whose activations it holds at once */
-    double logits;     /* bytes */
-} stage;
-
-/* The first stage holds the most micro-batches, and the last one the logits. The second is the fullest of
- * those between, and counts where the first has fewer layers. */
-static int list_stages(const tp_llm_run *run, const tp_llm_layout *layout, const tp_llm_work *work,
-                       stage stages[3])
+/* Of a stage with so many layers, and parameters in its embeddings. */
+static void add_stage_state(const tp_llm_run *run, tp_shard shard, const tp_holding held[2], int layers,
+                            double embeddings, double *bytes)
 {
-    bool is_short = tp_first_stage_is_short(run, layout);
-    int layers = tp_stage_layers(run, layout);
-    double embeddings = work->parameters.embedding * tp_stage_embeddings(run, layout);
-    double logits = 4 * work->tokens * run->model.vocabulary / layout->tp;
-    double batches = tp_micro_batches(run, layout);
-    double fewer_a_stage = layout->interleave > 1 ? 2.0 / layout->interleave : 1;
-    double in_first = layout->pp + (layout->interleave > 1 ? (layout->pp - 1.0) / layout->interleave : 0);
-
-    stages[0] = (stage){layers - is_short, embeddings, fmin(batches, in_first), 0};
-    stages[1] = (stage){layers - is_short, embeddings,
-                        fmin(batches, in_first - (layout->pp - 1) * fewer_a_stage), logits};
-    stages[2] = (stage){layers, 0, fmin(batches, in_first - fewer_a_stage), 0};
-    return 2 + is_short;
+    add_state(run, shard, &held[0], layers * held[0].layer + embeddings, bytes);
+    add_state(run, shard, &held[1], layers * held[1].layer, bytes);
 }
 
+/* The micro-batches whose activations a stage holds at once. */
+static double in_flight(const tp_llm_layout *layout, int batches, int stage)
+{
+    double ahead = layout->interleave > 1 ? (layout->pp - 1.0 - 2 * stage) / layout->interleave : -stage;
+
+    return MIN(batches, layout->pp + ahead);
+}
+
+/* The first stage holds the most micro-batches, and the last one the logits. Where those two have fewer
+ * layers, the second may be the fullest. */
 void tp_training_memory(const tp_llm_run *run, const tp_llm_work *work, tp_llm_estimate *estimate)
 {
     const tp_llm_layout *layout = &estimate->layout;
     activations layer = layer_activations(run, layout, work);
     double whole = layer.input + layer.scores + layer.rest;
     double kept = (double[]){whole, whole - layer.scores, layer.input}[layout->recompute];
+    double logits = 4 * work->tokens * run->model.vocabulary / layout->tp;
+    int batches = tp_micro_batches(run, layout);
+    int layers = tp_stage_layers(run, layout);
+    int end_layers = layers - tp_first_stage_is_short(run, layout);
+    double in_first = in_flight(layout, batches, 0) * end_layers * kept;
+    double in_last = in_flight(layout, batches, layout->pp - 1) * end_layers * kept + logits;
     tp_holding held[2];
-    stage stages[3];
-    int count = list_stages(run, layout, work, stages);
 
     tp_list_holdings(run, layout, &work->parameters, held);
-    for (const stage *at = stages; at < stages + count; at++) {
-        double bytes[TP_LLM_MEMORIES] = {0};
-
-        add_state(run, layout->shard, &held[0], at->layers * held[0].layer + at->embeddings, bytes);
-        add_state(run, layout->shard, &held[1], at->layers * held[1].layer, bytes);
-        bytes[TP_MEMORY_ACTIVATIONS] = at->batches * at->layers * kept + at->logits + whole - kept;
-        if (sum_of(bytes) > sum_of(estimate->bytes))
-            memcpy(estimate->bytes, bytes, sizeof bytes);
+    add_stage_state(run, layout->shard, held, end_layers,
+                    work->parameters.embedding * tp_stage_embeddings(run, layout), estimate->bytes);
+    estimate->bytes[TP_MEMORY_ACTIVATIONS] = MAX(in_first, in_last) + whole - kept;
+    if (end_layers < layers) {
+        double second[TP_LLM_MEMORIES] = {[TP_MEMORY_ACTIVATIONS] =
+                                              in_flight(layout, batches, 1) * layers * kept + whole - kept};
+        add_stage_state(run, layout->shard, held, layers, 0, second);
+        if (sum_of(second) > sum_of(estimate->bytes))
+            memcpy(estimate->bytes, second, sizeof second);
     }
     total(run, estimate);
 }

@@ -90,35 +90,67 @@ static void try_shardings(search *state, const tp_llm_work *work, tp_llm_layout 
     }
 }
 
-/* By its ceiling. The layer's exchanges are priced only once that leaves a layout in the running. */
+/* With the layer's exchanges free, unless they have been priced. */
+static bool has_the_ceiling(const search *state, const layer_work *layer, const tp_llm_layout *layout)
+{
+    return tp_training_ceiling(state->run, layout, &layer->work, layer->talk[layout->recompute]) >
+           state->to_beat;
+}
+
+/* The layer's exchanges are priced only once its ceiling leaves a layout in the running. */
 static bool may_win(const search *state, layer_work *layer, const tp_llm_layout *layout)
 {
     double *talk = &layer->talk[layout->recompute];
-    bool may = tp_training_ceiling(state->run, layout, &layer->work, *talk) > state->to_beat;
+    bool may = has_the_ceiling(state, layer, layout);
     if (!may || *talk > 0 || !state->groups)
         return may;
 
     *talk = tp_layer_talk(state->run, layout, &layer->work, state->groups);
-    return tp_training_ceiling(state->run, layout, &layer->work, *talk) > state->to_beat;
+    return has_the_ceiling(state, layer, layout);
 }
 
-/* Each stage must cut into equal chunks, and the micro-batches must fill the pipeline. More chunks have the
- * higher ceiling, and come first. */
-static void try_schedules(search *state, layer_work *layer, tp_llm_layout layout)
+/* The micro-batches must fill an interleaved pipeline. More chunks have the higher ceiling. */
+static int most_interleave(const tp_llm_run *run, const tp_llm_layout *layout)
+{
+    bool open = !run->given.interleave && layout->pp > 1 && tp_micro_batches(run, layout) >= layout->pp;
+
+    return open ? MIN(tp_stage_layers(run, layout), MOST_INTERLEAVE) : layout->interleave;
+}
+
+/* From `most` chunks down. A stage must cut into equal ones. */
+static void try_schedules(search *state, layer_work *layer, tp_llm_layout layout, int most)
 {
     const tp_llm_run *run = state->run;
     int layers = tp_stage_layers(run, &layout);
     int least = layout.interleave;
-    bool open = !run->given.interleave && layout.pp > 1 && tp_micro_batches(run, &layout) >= layout.pp;
 
-    for (layout.interleave = open ? MIN(layers, MOST_INTERLEAVE) : least; layout.interleave >= least;
-         layout.interleave--) {
-        if (open && (layers % layout.interleave || tp_layout_obstacle(run, &layout)))
+    for (layout.interleave = most; layout.interleave >= least; layout.interleave--) {
+        if (most > least && (layers % layout.interleave || tp_layout_obstacle(run, &layout)))
             continue;
         if (!run->serving && !may_win(state, layer, &layout))
             return;
         try_shardings(state, &layer->work, layout);
     }
+}
+
+/* False when the micro-batch is found too large for the memory. Once something fits, that is asked only of
+ * layouts that may win. */
+static bool try_micro_batch(search *state, layer_work *layer, const tp_llm_layout *layout)
+{
+    const tp_llm_run *run = state->run;
+    tp_llm_layout finest = *layout;
+    tp_llm_estimate leanest;
+
+    finest.interleave = most_interleave(run, layout);
+    if (state->smallest.fits && !run->serving && !has_the_ceiling(state, layer, &finest))
+        return true;
+
+    tp_start_estimate(run, &layer->work, layout, &leanest);
+    if (state->smallest.memory == 0 || leanest.memory < state->smallest.memory)
+        state->smallest = leanest;
+    if (leanest.fits)
+        try_schedules(state, layer, *layout, finest.interleave);
+    return leanest.fits;
 }
 
 /* Each size takes more memory than the last. */
@@ -129,18 +161,13 @@ static void try_micro_batches(search *state, work_table *works, tp_llm_layout la
     for (int doublings = 0; doublings < (run->given.micro_batch ? 1 : MICRO_BATCH_SIZES); doublings++) {
         layer_work *layer = &works->entries[doublings][tp_splits_sequence(run, &layout)];
         gint64 together = (gint64)layout.dp * layout.micro_batch;
-        tp_llm_estimate leanest;
         if (doublings && (run->rounds_batch ? run->global_batch < together : run->global_batch % together))
             return;
 
         if (layer->work.tokens == 0)
             layer->work = tp_work_of(run, &layout);
-        tp_start_estimate(run, &layer->work, &layout, &leanest);
-        if (state->smallest.memory == 0 || leanest.memory < state->smallest.memory)
-            state->smallest = leanest;
-        if (!leanest.fits)
+        if (!try_micro_batch(state, layer, &layout))
             return;
-        try_schedules(state, layer, layout);
         layout.micro_batch = 2 << doublings;
     }
 }
