@@ -5,17 +5,18 @@
 
 #include <math.h>
 
-/* Among links that are equally busy, the one that tells a reader the most: not a switch's or the fabric's, if
- * a GPU or NIC itself can do no more. */
+/* Among links that are equally busy, the one that tells a reader the most. That is not a switch's or the
+ * fabric's, if a GPU or NIC itself can do no more; and not an NVLink, which a packing of rings may fill when
+ * it has others to spare. */
 static int telling(const tp_job *job, int link, const tp_wire *wire)
 {
     if (link >= job->cluster->fabric->first_link)
         return 0;
     if (wire->kind != TP_WIRE_PCIE)
-        return 3;
+        return wire->kind == TP_WIRE_NVLINK ? 1 : 4;
 
     const tp_graph *graph = tp_cluster_graph(job->cluster, tp_cluster_link_node(job->cluster, link));
-    return 1 + (tp_machine_part(graph->machine, wire->from)->kind == TP_GPU);
+    return 2 + (tp_machine_part(graph->machine, wire->from)->kind == TP_GPU);
 }
 
 static void find_busiest(const tp_job *job, const tp_loads *loads, tp_phase_cost *phase)

@@ -210,6 +210,26 @@ static void test_cabled_like_a_fat_tree(void)
                 test_predict(SETUP(by_rule), TP_ALLREDUCE, "tree").seconds, 1e-9);
 }
 
+/* The rings between two quads fill some NVLinks too, but only the sockets' link holds them back. */
+static void test_the_named_link_sets_the_pace(void)
+{
+    g_autoptr(GString) quads = g_string_new("GPU0 GPU1 GPU2 GPU3 GPU4 GPU5 GPU6 GPU7");
+
+    for (int a = 0; a < 8; a++) {
+        g_string_append_printf(quads, "\nGPU%d", a);
+        for (int b = 0; b < 8; b++)
+            g_string_append(quads, a == b ? " X" : a / 4 == b / 4 ? " NV1" : " SYS");
+    }
+
+    test_setup host = {quads->str, .system = {.gpu = "h100-sxm", .cpu = "amd"}};
+    tp_prediction usual = test_predict(&host, TP_ALLREDUCE, "ring");
+    g_assert_cmpstr(usual.bottleneck.address, ==, "cpu0-cpu1:socket");
+    host.edits = "gpu0-gpu1:nvlink=6";
+    assert_near(test_predict(&host, TP_ALLREDUCE, "ring").seconds, usual.seconds, 0.01);
+    host.edits = "cpu0-cpu1:socket=900GB/s";
+    g_assert_cmpfloat(test_predict(&host, TP_ALLREDUCE, "ring").seconds, <, 0.9 * usual.seconds);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -224,5 +244,6 @@ int main(int argc, char **argv)
     g_test_add_func("/closed-forms/fat-trees", test_fat_trees);
     g_test_add_func("/closed-forms/edits", test_edits_leave_other_links_alone);
     g_test_add_func("/closed-forms/cabled", test_cabled_like_a_fat_tree);
+    g_test_add_func("/closed-forms/named-link", test_the_named_link_sets_the_pace);
     return g_test_run();
 }
