@@ -73,39 +73,45 @@ typedef struct {
     guint last_use;  /* its place among the uses, plus 1 */
 } listed_wire;
 
-/* Adds a route to the hop whose uses start at `first`. */
-static void list_route(const tp_layout *layout, const tp_route *route, guint first, listed_wire *wires,
-                       GArray *uses)
+/* Adds a route, `times` over, to the hop whose uses start at `first`. They have room for it. */
+static void list_route(const tp_layout *layout, const tp_route *route, int times, guint first,
+                       listed_wire *wires, GArray *uses)
 {
-    guint count = uses->len;
-    tp_use *all = (tp_use *)g_array_set_size(uses, count + route->count)->data;
-
     for (const tp_use *use = route->uses; use < route->uses + route->count; use++) {
         listed_wire *wire = &wires[use->link / 2];
 
         if (wire->capacity == 0)
             wire->capacity = tp_layout_capacity(layout, use->link);
         if (wire->last_use <= first) {
-            all[count++] = (tp_use){use->link / 2, 0};
-            wire->last_use = count;
+            g_array_index(uses, tp_use, uses->len++) = (tp_use){use->link / 2, 0};
+            wire->last_use = uses->len;
         }
-        all[wire->last_use - 1].weight += use->weight / wire->capacity;
+        g_array_index(uses, tp_use, wire->last_use - 1).weight += times * use->weight / wire->capacity;
     }
-    uses->len = count;
+}
+
+static int socket_of(const tp_layout *layout, int member)
+{
+    const tp_graph *graph = layout->hosts[0].graph;
+
+    return graph->socket[tp_machine_index(graph->machine, TP_GPU, layout->members[member].gpu)];
 }
 
 /* Half of a ring's rate runs each way, and the two routes load a wire's two directions alike. Only through
- * host memory is the way back another, since data is staged beside its receiver. */
+ * another socket's memory is the way back another, since data is staged beside its receiver. */
 static void list_hop(const tp_layout *layout, int a, int b, listed_wire *wires, GArray *uses)
 {
     guint first = uses->len;
     tp_route route;
 
     tp_route_between(layout, a, b, &route);
-    list_route(layout, &route, first, wires, uses);
-    if (route.transport == TP_VIA_MEMORY)
-        tp_route_between(layout, b, a, &route);
-    list_route(layout, &route, first, wires, uses);
+    bool same_back = route.transport != TP_VIA_MEMORY || socket_of(layout, a) == socket_of(layout, b);
+    list_route(layout, &route, same_back ? 2 : 1, first, wires, uses);
+    if (same_back)
+        return;
+
+    tp_route_between(layout, b, a, &route);
+    list_route(layout, &route, 1, first, wires, uses);
 }
 
 /* The heaviest use gets weight 1, so that machines that differ only in their links' speed pose one problem.
@@ -133,6 +139,8 @@ static void list_hops(const tp_layout *layout, tp_transport worst, tp_ring_hops 
     int size = layout->size;
 
     for (int a = 0; a < size; a++) {
+        guint listed = hops->uses->len;
+        g_array_set_size(g_array_set_size(hops->uses, listed + 2 * size * TP_LONGEST_ROUTE), listed);
         for (int b = 0; b < size; b++) {
             hops->first_use[a * size + b] = (int)hops->uses->len;
             if (a < b && is_within(layout, a, b, worst))

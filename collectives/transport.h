@@ -5,12 +5,14 @@
 #include "collectives/sharing.h"
 #include "topo/loads.h"
 
+enum { TP_LONGEST_ROUTE = 2 * (2 * TP_LONGEST_HOST_PATH + 3) };
+
 /* The island's links that a transfer crosses. A weight above 1 stands for a less efficient use of one. */
 typedef struct {
     tp_transport transport;
     bool looped; /* it joins two GPUs of one host by NCCL's network transport */
     int count;
-    tp_use uses[2 * (2 * TP_LONGEST_HOST_PATH + 3)];
+    tp_use uses[TP_LONGEST_ROUTE];
 } tp_route;
 
 /* Each member's best transport to the other. */
