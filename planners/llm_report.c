@@ -6,8 +6,7 @@
 
 #include <math.h>
 
-/* A serving search ranks this many, to find the quickest for a lone request among them. */
-enum { RANKED_SERVERS = 64, TRAINING_LAYOUTS = 6 };
+enum { TRAINING_LAYOUTS = 6 };
 
 tp_scaling_row tp_llm_row(const tp_llm_estimate *estimate)
 {
@@ -70,22 +69,34 @@ static void list_groups(tp_llm_report *report, const tp_llm_run *run, tp_groups 
     }
 }
 
+/* It is one of the ranked layouts, or else takes the last one's place. */
+static void find_quickest(tp_llm_report *report, const tp_llm_run *run, tp_groups *groups)
+{
+    tp_llm_run lone = *run;
+    tp_llm_estimate found;
+    tp_error unused;
+
+    for (int i = 1; i < report->layout_count; i++)
+        if (tp_lone_seconds(run, &report->layouts[i]) < tp_lone_seconds(run, &report->quickest))
+            report->quickest = report->layouts[i];
+
+    lone.requests = 1;
+    if (report->layout_count == TP_LLM_LAYOUTS &&
+        tp_find_layouts(&lone, groups, run->generate / tp_lone_seconds(run, &report->quickest), &found, 1,
+                        &unused) &&
+        found.tokens_per_second > 0)
+        report->layouts[TP_LLM_LAYOUTS - 1] = report->quickest =
+            tp_estimate_layout(run, groups, &found.layout);
+}
+
 static bool list_layouts(tp_llm_report *report, const tp_llm_run *run, tp_groups *groups, tp_error *error)
 {
-    tp_llm_estimate ranked[RANKED_SERVERS];
-    int count =
-        tp_find_layouts(run, groups, 0, ranked, run->serving ? RANKED_SERVERS : TRAINING_LAYOUTS, error);
-
-    for (int i = 0; i < count; i++) {
-        if (i < TP_LLM_LAYOUTS)
-            report->layouts[report->layout_count++] = ranked[i];
-        if (i == 0 || tp_lone_seconds(run, &ranked[i]) < tp_lone_seconds(run, &report->quickest))
-            report->quickest = ranked[i];
-    }
-    if (run->serving && count > TP_LLM_LAYOUTS &&
-        report->quickest.tokens_per_second < ranked[TP_LLM_LAYOUTS - 1].tokens_per_second)
-        report->layouts[TP_LLM_LAYOUTS - 1] = report->quickest;
-    return count > 0;
+    report->layout_count = tp_find_layouts(run, groups, 0, report->layouts,
+                                           run->serving ? TP_LLM_LAYOUTS : TRAINING_LAYOUTS, error);
+    report->quickest = report->layouts[0];
+    if (run->serving)
+        find_quickest(report, run, groups);
+    return report->layout_count > 0;
 }
 
 void tp_llm_report_free(tp_llm_report *report)

@@ -2,6 +2,8 @@
 #include "planners/llm_search.h"
 #include "tests/support/system.h"
 
+#include <math.h>
+
 static tp_llm_estimate serve(const test_setup *setup, const char *model, tp_llm_options options)
 {
     g_autoptr(test_system) system = test_system_new(setup);
@@ -181,6 +183,27 @@ static void test_search(void)
     assert_near(serve(box, "mixtral-8x7b", (tp_llm_options){0}).tokens_per_second, best, 1e-8);
 }
 
+/* With many GPUs, scores of layouts have more throughput than the one that is quickest. */
+static void test_quickest_of_many(void)
+{
+    const test_setup *cluster = SETUP("preset:dgx-h100", {.nodes = 16});
+    g_autoptr(test_system) system = test_system_new(cluster);
+    tp_error error;
+    tp_scaling *answer = tp_scale(system->job, &(tp_workload){.model = "mixtral", .llm.serve = true}, &error);
+    double least = HUGE_VAL;
+
+    for (int tp = 2; tp <= 32; tp *= 2) {
+        for (int ep = 1; ep <= 8; ep = MAX(2 * ep, tp)) {
+            tp_llm_estimate lone =
+                serve(cluster, "mixtral", (tp_llm_options){.tp = tp, .ep = ep, .requests = 1});
+            least = MIN(least, lone.step_seconds);
+        }
+    }
+    assert_near(answer->llm->quickest.prefill_seconds + 255 * answer->llm->quickest.decode_seconds, least,
+                1e-8);
+    tp_scaling_free(answer);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -195,6 +218,7 @@ int main(int argc, char **argv)
     g_test_add_func("/llm-serving/row-splitting-hurts", test_row_splitting_hurts);
     g_test_add_func("/llm-serving/direct-allreduce", test_direct_allreduce);
     g_test_add_func("/llm-serving/stages-do-not-shorten", test_stages_do_not_shorten);
+    g_test_add_func("/llm-serving/quickest-of-many", test_quickest_of_many);
     g_test_add_func("/llm-serving/search", test_search);
     return g_test_run();
 }
