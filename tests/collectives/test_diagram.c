@@ -220,6 +220,25 @@ static void test_hostile_names(void)
     assert_texts(diagram, "//s:x", "");
 }
 
+static char *note_on_nodes(const test_setup *setup)
+{
+    g_autoptr(xmlDoc) diagram = diagram_of(setup, TP_ALLREDUCE, "ring");
+
+    return texts_at(diagram, "//s:text[contains(., ' nodes, ')]");
+}
+
+/* A band has 32 frames. Of 33 groups of 48 nodes, two share one, which has only 64 squares. */
+static void test_note_on_nodes(void)
+{
+    g_autofree char *racks = note_on_nodes(SETUP("preset:gb200-nvl72", {.nodes = 32 * 18}));
+    g_autofree char *more_racks = note_on_nodes(SETUP("preset:gb200-nvl72", {.nodes = 64 * 18}));
+    g_autofree char *uneven = note_on_nodes(SETUP("preset:dgx-h100", {.nodes = 33 * 48, .switch_ports = 96}));
+
+    g_assert_cmpstr(racks, ==, "576 nodes, framed by NVLink domain|");
+    g_assert_cmpstr(more_racks, ==, "1152 nodes, a square each|");
+    g_assert_cmpstr(uneven, ==, "1584 nodes, up to 2 in a square|");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -230,6 +249,7 @@ int main(int argc, char **argv)
     g_test_add_func("/diagram/odd-nodes", test_odd_nodes);
     g_test_add_func("/diagram/marks", test_marks);
     g_test_add_func("/diagram/random-clusters", test_random_clusters);
+    g_test_add_func("/diagram/note-on-nodes", test_note_on_nodes);
     g_test_add_func("/diagram/export", test_export);
     g_test_add_func("/diagram/hostile-names", test_hostile_names);
     return g_test_run();

@@ -22,46 +22,6 @@ static void find_bottleneck(tp_scene *scene)
         0.999 * (node < 0 ? traffic->fabric_loads : traffic->node_loads[scene->hot_machine])[wire];
 }
 
-static bool falls_short(const tp_machine *machine, const tp_wire *wire)
-{
-    for (guint i = 0; i < machine->shortfalls->len; i++) {
-        const tp_shortfall *measured = &g_array_index(machine->shortfalls, tp_shortfall, i);
-        if (measured->from == wire->from && measured->to == wire->to)
-            return true;
-    }
-    return false;
-}
-
-tp_stroke tp_node_stroke(const tp_scene *scene, int machine, int wire)
-{
-    const tp_wire *drawn = tp_graph_wire(scene->cluster->graphs[machine], wire);
-    double load = scene->traffic ? scene->traffic->node_loads[machine][wire] : -1;
-
-    return (tp_stroke){.kind = drawn->kind,
-                       .rate = drawn->rate,
-                       .load = load,
-                       .weak = falls_short(scene->cluster->graphs[machine]->machine, drawn),
-                       .bottleneck = tp_is_hot(scene, load)};
-}
-
-const char *tp_machine_look(const tp_scene *scene, int machine)
-{
-    static const char *const looks[TP_MOST_DRAWN_MACHINES + 1] = {"cell kind0", "cell kind1", "cell kind2",
-                                                                  "cell kind3", "cell kind4"};
-
-    return looks[scene->colours[machine]];
-}
-
-guint64 tp_scene_gpus(const tp_scene *scene, int machine)
-{
-    guint64 gpus = scene->traffic ? 0 : G_MAXUINT64;
-
-    for (int node = 0; scene->traffic && node < scene->cluster->node_count; node++)
-        if (tp_cluster_machine_index(scene->cluster, node) == machine)
-            gpus |= scene->traffic->gpus[node];
-    return gpus;
-}
-
 /* The machines in the order drawn: the commonest, and that of the bottleneck however rare. */
 static int *rank_machines(tp_scene *scene)
 {
@@ -102,10 +62,12 @@ static char *describe_machine(const tp_graph *graph)
 
     for (guint64 left = tp_first_gpus(graph->gpus); left;) {
         const tp_part *first = tp_machine_gpu(graph->machine, tp_lowest_gpu(left));
-        guint64 before = left;
+        guint64 alike = 0;
         for (int gpu = 0; gpu < graph->gpus; gpu++)
-            left &= tp_machine_gpu(graph->machine, gpu)->model == first->model ? ~tp_gpu_bit(gpu) : left;
-        g_string_append_printf(text, "%d × %s%s, ", tp_count_gpus(before ^ left), first->model->title,
+            if (tp_machine_gpu(graph->machine, gpu)->model == first->model)
+                alike |= tp_gpu_bit(gpu);
+        left &= ~alike;
+        g_string_append_printf(text, "%d × %s%s, ", tp_count_gpus(alike), first->model->title,
                                doubt(first->model_origin));
     }
     g_string_append_printf(text, "%d × %s CPU%s", graph->sockets, graph->machine->cpu->title,
@@ -248,7 +210,7 @@ char *tp_svg_diagram(const tp_cluster *cluster, const tp_svg_traffic *traffic)
     tp_draw_canvas(whole, MARGIN, MARGIN, content);
 
     GString *svg = g_string_new(NULL);
-    tp_markup(
+    g_string_printf(
         svg,
         "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"diagram\" role=\"img\" aria-label=\"Topology\" "
         "width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n<style>\n",

@@ -35,25 +35,31 @@ static inline bool tp_is_hot(const tp_scene *scene, double load)
     return load > 0 && load >= scene->hot_load;
 }
 
-/* A wire of a machine, whichever node it is in. */
-tp_stroke tp_node_stroke(const tp_scene *scene, int machine, int wire);
+/* svg_scene.c */
+
+/* The GPUs that take part in some node that has the machine. */
+guint64 tp_scene_gpus(const tp_scene *scene, int machine);
 
 /* The class of a box in a machine's colour. */
 const char *tp_machine_look(const tp_scene *scene, int machine);
 
-/* The inside of a node. `usual` is the machine that it is a variant of, or itself. */
-tp_canvas *tp_draw_node(const tp_scene *scene, int machine, int usual);
+/* A wire of a machine, whichever node it is in; and the same with its rate and address. */
+tp_stroke tp_node_stroke(const tp_scene *scene, int machine, int wire);
+tp_tagged_link tp_wire_link(const tp_scene *scene, int machine, int wire);
+tp_tagged_link tp_dead_link(tp_wire_kind kind);
 
 /* A GPU's bundle of NVLinks, working or not; and its stroke alone, given the machine's tallies. */
 tp_tagged_link tp_bundle_link(const tp_scene *scene, int machine, const tp_nvlink *bundle);
 tp_stroke tp_bundle_stroke(const tp_scene *scene, int machine, const tp_link_tallies *tallies,
                            const tp_nvlink *bundle);
 
+/* svg_node.c, svg_mesh.c and svg_map.c */
+
+/* The inside of a node. `usual` is the machine that it is a variant of, or itself. */
+tp_canvas *tp_draw_node(const tp_scene *scene, int machine, int usual);
+
 /* The GPUs that have direct links, around a circle. */
 tp_canvas *tp_draw_mesh(const tp_scene *scene, int machine);
 
 /* The nodes, and the switches above them. */
 tp_canvas *tp_draw_map(const tp_scene *scene);
-
-/* The GPUs that take part in some node that has the machine. */
-guint64 tp_scene_gpus(const tp_scene *scene, int machine);

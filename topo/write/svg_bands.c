@@ -143,7 +143,7 @@ static void add_domain(GPtrArray *bands, const tp_scene *scene)
         const tp_graph *graph = tp_cluster_graph(cluster, node);
         for (int gpu = 0; gpu < graph->gpus; gpu++) {
             const tp_nvlink *bundle = tp_machine_switch_link(graph->machine, gpu);
-            tp_stroke cable = {.kind = TP_WIRE_NVLINK, .load = -1, .dead = true};
+            tp_stroke cable = tp_dead_link(TP_WIRE_NVLINK).stroke;
             if (graph->to_nvswitch[gpu] >= 0)
                 cable = node_stroke(scene, node, graph->to_nvswitch[gpu]);
             cable.weak |= bundle && bundle->down > 0;

@@ -45,16 +45,6 @@ void tp_canvas_free(tp_canvas *canvas)
     g_free(canvas);
 }
 
-void tp_markup(GString *out, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *markup = g_markup_vprintf_escaped(format, arguments);
-    va_end(arguments);
-    g_string_append(out, markup);
-}
-
 /* Valid UTF-8 on one line, without the characters that XML forbids even when they are escaped. */
 static char *legible(const char *text)
 {
@@ -85,10 +75,10 @@ static double character_width(gunichar character)
 
 int tp_text_width(const char *text, tp_font font)
 {
-    g_autofree char *shown = legible(text);
+    g_autofree char *repaired = g_str_is_ascii(text) ? NULL : legible(text);
     double ems = 0;
 
-    for (const char *at = shown; *at; at = g_utf8_next_char(at))
+    for (const char *at = repaired ? repaired : text; *at; at = g_utf8_next_char(at))
         ems += character_width(g_utf8_get_char(at));
     return (int)ceil(ems * fonts[font].size);
 }
@@ -225,11 +215,12 @@ void tp_draw_tag(tp_canvas *canvas, int x, int y, const tp_tagged_link *link)
     g_autofree char *load = load_text(stroke);
     g_autofree char *ink =
         g_strconcat(" centred", stroke->bottleneck ? " on-hot" : "", link->assumed ? " assumed" : "", NULL);
+    g_autofree char *address = g_markup_escape_text(link->address, -1);
     const char *look = stroke->weak || stroke->dead ? "tag weak-tag" : "tag";
     int width = tp_tag_width(link);
     int height = (load ? 2 : 1) * TAG_LINE + 4;
 
-    tp_markup(canvas->shapes, "<g><title>%s</title>", link->address);
+    g_string_append_printf(canvas->shapes, "<g><title>%s</title>", address);
     tp_draw_box(canvas, x - width / 2, y - height / 2, width, height,
                 stroke->bottleneck ? "tag hot-tag" : look);
     draw_text(canvas, x, load ? y - TAG_LINE / 2 - 1 : y, TP_SMALL, ink, link->label);
@@ -261,9 +252,9 @@ int tp_draw_key(tp_canvas *canvas, int x, int y, const tp_stroke *stroke, double
 
 void tp_draw_canvas(tp_canvas *canvas, int x, int y, const tp_canvas *other)
 {
-    tp_markup(canvas->shapes, "<g transform=\"translate(%d %d)\">\n", x, y);
+    g_string_append_printf(canvas->shapes, "<g transform=\"translate(%d %d)\">\n", x, y);
     g_string_append(g_string_append(canvas->shapes, other->links->str), other->shapes->str);
-    tp_markup(canvas->shapes, "</g>\n");
+    g_string_append(canvas->shapes, "</g>\n");
     reach(canvas, x + other->width, y + other->height);
     canvas->kinds |= other->kinds;
     canvas->marks |= other->marks;

@@ -51,9 +51,6 @@ tp_canvas *tp_canvas_new(void);
 void tp_canvas_free(tp_canvas *canvas);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tp_canvas, tp_canvas_free)
 
-/* For markup of one's own: the format is markup, and its arguments stay text. */
-void tp_markup(GString *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
 /* The viewer picks the font, so this is the width in the widest of the usual ones. */
 int tp_text_width(const char *text, tp_font font);
 

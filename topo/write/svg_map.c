@@ -26,6 +26,7 @@ typedef struct {
     tp_canvas *canvas;
     int plot_width;
     bool one_domain;
+    bool framed_by_domain; /* each slot of nodes is one NVLink domain */
 } map;
 
 static int pitch_of(const map *drawn, const tp_band *band)
@@ -127,40 +128,39 @@ static strand_count count_strands(const tp_band *band)
     return count;
 }
 
-/* The more strands there are, the finer. */
-static void draw_strand(const map *drawn, tp_stroke strand, strand_count count, bool outstanding,
-                        const char *path)
+static tp_stroke as_shown(tp_stroke strand, strand_count count)
 {
-    double thickness = CLAMP(40 / pow(count.all + 1, 0.75), 0.3, 4);
-
     strand.bottleneck &= tp_hot_links_stand_out(count.hot, count.all);
-    if ((strand.bottleneck || strand.weak || strand.dead) == outstanding)
-        tp_draw_link(drawn->canvas, &strand, outstanding ? fmax(thickness, 1) : thickness, "%s", path);
+    return strand;
 }
 
-/* Up from the top of the band: those that stand out, or the rest. */
+static bool is_in_pass(const tp_stroke *strand, bool outstanding)
+{
+    return tp_strand_exists(strand) && (strand->bottleneck || strand->weak || strand->dead) == outstanding;
+}
+
+/* Up from the top of the band: those that stand out, or the rest. The more there are, the finer. */
 static void draw_strands(const map *drawn, const tp_band *band, const tp_band *above, int top,
                          bool outstanding)
 {
     strand_count count = count_strands(band);
-    char path[64];
+    double thickness = CLAMP(40 / pow(count.all + 1, 0.75), outstanding ? 1 : 0.3, 4);
 
     for (int from = 0; from < band->slots; from++) {
         int x = slot_x(drawn, band, from);
         for (int to = 0; above && to < above->slots; to++) {
-            if (!tp_strand_exists(&band->strands[from][to]))
-                continue;
-            g_snprintf(path, sizeof path, "M%d %dL%d %d", x, top,
-                       above->slots > 1 ? slot_x(drawn, above, to) : x, top - JOINT_HEIGHT);
-            draw_strand(drawn, band->strands[from][to], count, outstanding, path);
+            tp_stroke strand = as_shown(band->strands[from][to], count);
+            if (is_in_pass(&strand, outstanding))
+                tp_draw_link(drawn->canvas, &strand, thickness, "M%d %dL%d %d", x, top,
+                             above->slots > 1 ? slot_x(drawn, above, to) : x, top - JOINT_HEIGHT);
         }
         for (int to = from + 1; to < band->slots; to++) {
+            tp_stroke strand = as_shown(band->sideways[from][to], count);
             int span = slot_x(drawn, band, to) - x;
             int rise = MIN(JOINT_HEIGHT, 20 + span / 8);
-            if (!tp_strand_exists(&band->sideways[from][to]))
-                continue;
-            g_snprintf(path, sizeof path, "M%d %dc0 %d %d %d %d 0", x, top, -rise, span, -rise, span);
-            draw_strand(drawn, band->sideways[from][to], count, outstanding, path);
+            if (is_in_pass(&strand, outstanding))
+                tp_draw_link(drawn->canvas, &strand, thickness, "M%d %dc0 %d %d %d %d 0", x, top, -rise, span,
+                             -rise, span);
         }
     }
 }
@@ -257,7 +257,7 @@ static int draw_block(const map *drawn, const tp_band *band, int first, int top)
     int height = rows * grid.step - grid.gap + 2 * BLOCK_PADDING;
     grid.left = slot_x(drawn, band, band->members[first].slot) - width / 2;
     tp_draw_box(drawn->canvas, grid.left - BLOCK_PADDING, top, width + 2 * BLOCK_PADDING, height,
-                cluster->facts->nvlink_domain && !drawn->one_domain ? "box nvswitch" : "box");
+                drawn->framed_by_domain ? "box nvswitch" : "box");
     draw_cells(drawn, &grid, false);
     draw_cells(drawn, &grid, true);
     return top + height;
@@ -281,9 +281,11 @@ static void draw_nodes(const map *drawn, const tp_band *band, int top)
 /* What the boxes and cells of a band stand for. */
 static char *band_note(const map *drawn, const tp_band *band, bool of_nodes)
 {
-    int each = (band->count + band->slots - 1) / band->slots;
+    int each = 0;
     int off = 0;
 
+    for (int first = 0; first < band->count; first += slot_size(band, first))
+        each = MAX(each, slot_size(band, first));
     for (int i = 0; i < band->count; i++)
         off += band->members[i].off;
     if (!of_nodes) {
@@ -294,8 +296,7 @@ static char *band_note(const map *drawn, const tp_band *band, bool of_nodes)
         return g_strdup(", with a square for each GPU");
     if (each > MOST_CELLS)
         return g_strdup_printf(", up to %d in a square", (each + MOST_CELLS - 1) / MOST_CELLS);
-    return g_strdup(drawn->scene->cluster->facts->nvlink_domain ? ", framed by NVLink domain"
-                                                                : ", a square each");
+    return g_strdup(drawn->framed_by_domain ? ", framed by NVLink domain" : ", a square each");
 }
 
 static void draw_band(const map *drawn, const tp_band *band, const tp_band *above, bool of_nodes, int top)
@@ -319,7 +320,13 @@ static void draw_band(const map *drawn, const tp_band *band, const tp_band *abov
 tp_canvas *tp_draw_map(const tp_scene *scene)
 {
     g_autoptr(GPtrArray) bands = tp_bands_new(scene);
-    map drawn = {scene, tp_canvas_new(), NARROWEST_PLOT, tp_is_one_domain(scene->cluster)};
+    const tp_band *nodes = bands->pdata[0];
+    map drawn = {.scene = scene,
+                 .canvas = tp_canvas_new(),
+                 .plot_width = NARROWEST_PLOT,
+                 .one_domain = tp_is_one_domain(scene->cluster),
+                 .framed_by_domain = scene->cluster->facts->nvlink_domain &&
+                                     nodes->slots == tp_cluster_domain_count(scene->cluster)};
     const tp_band *above = NULL;
 
     for (guint i = 0; i < bands->len; i++)

@@ -164,8 +164,8 @@ static void draw_ports(const sheet *drawn)
         if (nic->kind != TP_BOX_NIC || !*nic->out.label)
             continue;
         draw_upright(drawn->canvas, &nic->out, middle(nic), top, end, top + LINK_LENGTH / 2 - 3);
-        tp_markup(drawn->canvas->shapes, "<path class=\"port\" d=\"M%d %dh12l-6 7z\"/>\n", middle(nic) - 6,
-                  end);
+        g_string_append_printf(drawn->canvas->shapes, "<path class=\"port\" d=\"M%d %dh12l-6 7z\"/>\n",
+                               middle(nic) - 6, end);
         drawn->canvas->height = MAX(drawn->canvas->height, end + 7);
     }
 }
@@ -250,10 +250,8 @@ static bool draw_bridges(const sheet *drawn, const tp_scene *scene, int index)
 }
 
 /* The mesh is the same at every folding, so it is drawn when first needed, and kept. */
-static tp_canvas *draw_folded(const tp_scene *scene, int machine, int usual, tp_folding folding,
-                              tp_canvas **kept_mesh)
+static tp_canvas *draw_folded(const tp_scene *scene, int machine, tp_box *host, tp_canvas **kept_mesh)
 {
-    g_autoptr(tp_box) host = tp_box_tree(scene, machine, usual, folding);
     g_autoptr(GPtrArray) devices = g_ptr_array_new();
     g_autoptr(tp_canvas) tree = tp_canvas_new();
     sheet drawn = {tree, 0, devices};
@@ -264,10 +262,12 @@ static tp_canvas *draw_folded(const tp_scene *scene, int machine, int usual, tp_
     if (draw_bridges(&drawn, scene, machine))
         return g_steal_pointer(&tree);
 
-    const tp_canvas *mesh = *kept_mesh = *kept_mesh ? *kept_mesh : tp_draw_mesh(scene, machine);
+    if (!*kept_mesh)
+        *kept_mesh = tp_draw_mesh(scene, machine);
+
     tp_canvas *canvas = tp_canvas_new();
-    tp_draw_canvas(canvas, 0, MAX(0, (mesh->height - tree->height) / 2), tree);
-    tp_draw_canvas(canvas, tree->width + MESH_GAP, 0, mesh);
+    tp_draw_canvas(canvas, 0, MAX(0, ((*kept_mesh)->height - tree->height) / 2), tree);
+    tp_draw_canvas(canvas, tree->width + MESH_GAP, 0, *kept_mesh);
     return canvas;
 }
 
@@ -277,7 +277,12 @@ tp_canvas *tp_draw_node(const tp_scene *scene, int machine, int usual)
     g_autoptr(tp_canvas) mesh = NULL;
 
     for (tp_folding folding = machine == usual ? TP_FOLD_NICS : TP_FOLD_ALL;; folding++) {
-        tp_canvas *canvas = draw_folded(scene, machine, usual, folding, &mesh);
+        g_autoptr(tp_box) host = tp_box_tree(scene, machine, usual, folding);
+        measure(host);
+        if (host->width - COLUMN_GAP > WIDEST_NODE && folding < TP_FOLD_ANY_LOAD)
+            continue;
+
+        tp_canvas *canvas = draw_folded(scene, machine, host, &mesh);
         if (canvas->width <= WIDEST_NODE || folding == TP_FOLD_ANY_LOAD)
             return canvas;
         tp_canvas_free(canvas);

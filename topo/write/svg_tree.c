@@ -1,12 +1,11 @@
 #include "topo/write/svg_tree.h"
 
-#include "topo/nvlinks.h"
 #include "topo/sorting.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { LONGEST_NUMBERS = 11, SMALL_BOARD = 4, MOST_CUBE_LINKS = 2 };
+enum { LONGEST_NUMBERS = 11 };
 
 /* Boxes are alike when their loads differ by less than this; the folded box shows the highest. */
 static const double load_tolerance = 0.05;
@@ -43,93 +42,18 @@ static tp_box *new_box(tp_box_kind kind, int number)
 
 char *tp_box_name(const tp_box *box)
 {
-    static const char *const names[][2] = {{"", ""},        {"CPU", "CPUs"}, {"Switch", "Switches"},
-                                           {"GPU", "GPUs"}, {"NIC", "NICs"}, {"Memory", "Memory"}};
+    static const char *const names[][2] = {[TP_BOX_CPU] = {"CPU", "CPUs"},
+                                           [TP_BOX_SWITCH] = {"Switch", "Switches"},
+                                           [TP_BOX_GPU] = {"GPU", "GPUs"},
+                                           [TP_BOX_NIC] = {"NIC", "NICs"}};
     if (box->kind == TP_BOX_HOST || box->kind == TP_BOX_MEMORY)
         return g_strdup(box->kind == TP_BOX_HOST ? "Links between the CPUs" : "Memory");
 
-    g_array_sort(box->numbers, tp_compare_ints);
     g_autofree char *list = tp_format_indices((int *)box->numbers->data, (int)box->numbers->len);
     const char *name = names[box->kind][box->numbers->len > 1];
     if (strlen(list) > LONGEST_NUMBERS)
         return g_strdup_printf("%u %s", box->numbers->len, box->kind == TP_BOX_SWITCH ? "switches" : name);
     return g_strdup_printf("%s %s", name, list);
-}
-
-static tp_tagged_link wire_link(const tp_scene *scene, int machine, int wire)
-{
-    tp_tagged_link link = {.stroke = tp_node_stroke(scene, machine, wire)};
-    g_autofree char *address = tp_wire_address(scene->cluster->graphs[machine], wire);
-    g_autofree char *rate = tp_stroke_rate(&link.stroke);
-
-    g_strlcpy(link.label, rate, sizeof link.label);
-    g_strlcpy(link.address, address, sizeof link.address);
-    return link;
-}
-
-static tp_tagged_link dead_link(tp_wire_kind kind)
-{
-    return (tp_tagged_link){.stroke = {.kind = kind, .load = -1, .dead = true}, .label = "off"};
-}
-
-/* Whether the bundle is all that its GPU has, and another GPU of that model has more. */
-static bool lacks_links(const tp_machine *machine, const tp_link_tallies *tallies, const tp_nvlink *bundle)
-{
-    if (tallies->of[bundle->gpu].links > bundle->count)
-        return false;
-    for (int gpu = 0; gpu < tp_machine_count(machine, TP_GPU); gpu++)
-        if (tp_machine_gpu(machine, gpu)->model == tp_machine_gpu(machine, bundle->gpu)->model &&
-            tallies->of[gpu].links > bundle->count)
-            return true;
-    return false;
-}
-
-/* A small board joins every pair alike, but a part of a cube mesh, or xGMI, has narrow bundles by design. */
-static bool is_narrow(const tp_machine *machine, const tp_nvlink *bundle)
-{
-    int peers = 0;
-    int widest = 0;
-
-    for (guint i = 0; i < machine->nvlinks->len && peers < SMALL_BOARD; i++) {
-        const tp_nvlink *other = tp_machine_bundle(machine, i);
-        if (other->end == TP_TO_GPU && tp_bundle_touches(other, tp_gpu_bit(bundle->gpu))) {
-            peers++;
-            widest = MAX(widest, other->count);
-        }
-    }
-    return bundle->end == TP_TO_GPU && peers < SMALL_BOARD && widest > MAX(bundle->count, MOST_CUBE_LINKS) &&
-           tp_has_nvlink(tp_machine_gpu(machine, bundle->gpu)->model);
-}
-
-static int wire_of(const tp_graph *graph, const tp_nvlink *bundle)
-{
-    return bundle->end == TP_TO_GPU ? graph->to_gpu[bundle->gpu * graph->gpus + bundle->peer]
-                                    : graph->to_nvswitch[bundle->gpu];
-}
-
-tp_stroke tp_bundle_stroke(const tp_scene *scene, int machine, const tp_link_tallies *tallies,
-                           const tp_nvlink *bundle)
-{
-    const tp_graph *graph = scene->cluster->graphs[machine];
-    int wire = wire_of(graph, bundle);
-    tp_stroke stroke = wire < 0 ? dead_link(TP_WIRE_NVLINK).stroke : tp_node_stroke(scene, machine, wire);
-
-    stroke.weak |=
-        bundle->down > 0 || lacks_links(graph->machine, tallies, bundle) || is_narrow(graph->machine, bundle);
-    return stroke;
-}
-
-tp_tagged_link tp_bundle_link(const tp_scene *scene, int machine, const tp_nvlink *bundle)
-{
-    const tp_graph *graph = scene->cluster->graphs[machine];
-    tp_link_tallies tallies = tp_tally_nvlinks(graph->machine);
-    int wire = wire_of(graph, bundle);
-    tp_tagged_link link = wire < 0 ? dead_link(TP_WIRE_NVLINK) : wire_link(scene, machine, wire);
-
-    link.stroke = tp_bundle_stroke(scene, machine, &tallies, bundle);
-    link.assumed = graph->machine->nvlinks_origin == TP_ASSUMED ||
-                   tp_machine_gpu(graph->machine, bundle->gpu)->model_origin == TP_ASSUMED;
-    return link;
 }
 
 static double uplink_rate(const tp_graph *graph, int part)
@@ -163,7 +87,7 @@ static bool is_weak(const builder *built, int index, double (*rate_of)(const tp_
 
 static tp_tagged_link pcie_link(const builder *built, int index)
 {
-    tp_tagged_link link = wire_link(built->scene, built->machine, built->graph->uplink[index]);
+    tp_tagged_link link = tp_wire_link(built->scene, built->machine, built->graph->uplink[index]);
     const tp_part *part = tp_machine_part(built->graph->machine, index);
 
     g_snprintf(link.label, sizeof link.label, "Gen%d x%d", part->pcie.generation, part->pcie.lanes);
@@ -192,7 +116,7 @@ static tp_box *gpu_box(const builder *built, int index)
     box->detail = built->mixed ? gpu->model->title : NULL;
     box->unused = !(built->used & tp_gpu_bit(gpu->number));
     if (hangs_on_cpu(built, index)) {
-        box->up = wire_link(built->scene, built->machine, built->graph->to_cpu[gpu->number]);
+        box->up = tp_wire_link(built->scene, built->machine, built->graph->to_cpu[gpu->number]);
         box->up.assumed = gpu->model_origin == TP_ASSUMED;
     } else {
         box->up = pcie_link(built, index);
@@ -212,10 +136,10 @@ static tp_box *nic_box(const builder *built, int index)
     box->unused = nic->rail < 0 || nic->off;
     box->up = pcie_link(built, index);
     if (nic->off) {
-        box->out = dead_link(TP_WIRE_NET);
+        box->out = tp_dead_link(TP_WIRE_NET);
     } else if (nic->rate > 0) {
-        box->out = wire_link(built->scene, built->machine, built->graph->net[nic->number]);
-        box->out.stroke.weak = is_weak(built, index, port_rate);
+        box->out = tp_wire_link(built->scene, built->machine, built->graph->net[nic->number]);
+        box->out.stroke.weak |= is_weak(built, index, port_rate);
         box->out.assumed = nic->rate_origin == TP_ASSUMED;
     }
     return box;
@@ -253,6 +177,7 @@ static void merge_links(tp_tagged_link *into, const tp_tagged_link *other)
 static void merge_boxes(tp_box *into, const tp_box *other)
 {
     g_array_append_vals(into->numbers, other->numbers->data, other->numbers->len);
+    g_array_sort(into->numbers, tp_compare_ints);
     merge_links(&into->up, &other->up);
     merge_links(&into->out, &other->out);
     for (guint i = 0; i < into->children->len; i++)
@@ -331,7 +256,7 @@ static tp_box *cpu_box(const builder *built, int socket)
 {
     const tp_graph *graph = built->graph;
     int index = tp_machine_index(graph->machine, TP_SOCKET, socket);
-    tp_tagged_link memory = wire_link(built->scene, built->machine, graph->uplink[index]);
+    tp_tagged_link memory = tp_wire_link(built->scene, built->machine, graph->uplink[index]);
     tp_box *cpu = new_box(TP_BOX_CPU, socket);
 
     memory.assumed = graph->machine->memory_rate == 0;
@@ -346,7 +271,7 @@ static tp_box *cpu_box(const builder *built, int socket)
         if (other == socket)
             continue;
         tp_tagged_link link =
-            wire_link(built->scene, built->machine, graph->to_socket[socket * graph->sockets + other]);
+            tp_wire_link(built->scene, built->machine, graph->to_socket[socket * graph->sockets + other]);
         link.assumed = graph->machine->socket_rate == 0;
         if (!*cpu->up.label)
             cpu->up = link;
@@ -359,9 +284,13 @@ tp_box *tp_box_tree(const tp_scene *scene, int machine, int usual, tp_folding fo
 {
     const tp_graph *graph = scene->cluster->graphs[machine];
     g_autofree int *gpus_below = g_new0(int, graph->machine->parts->len);
-    builder built = {
-        scene, machine,   graph, scene->cluster->graphs[usual], folding, tp_scene_gpus(scene, machine),
-        false, gpus_below};
+    builder built = {.scene = scene,
+                     .machine = machine,
+                     .graph = graph,
+                     .usual = scene->cluster->graphs[usual],
+                     .folding = folding,
+                     .used = tp_scene_gpus(scene, machine),
+                     .gpus_below = gpus_below};
     tp_box *host = new_box(TP_BOX_HOST, 0);
 
     for (int gpu = 0; gpu < graph->gpus; gpu++) {

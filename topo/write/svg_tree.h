@@ -11,7 +11,7 @@ typedef enum { TP_FOLD_NICS, TP_FOLD_DEVICES, TP_FOLD_ALL, TP_FOLD_ANY_LOAD } tp
 
 typedef struct {
     tp_box_kind kind;
-    GArray *numbers;    /* int: of the parts that it stands for */
+    GArray *numbers;    /* int: of the parts that it stands for, in order */
     int each;           /* of those, under one part of its parent */
     const char *detail; /* its second line, or NULL */
     bool unused;
