@@ -13,7 +13,7 @@ const char *const tp_collective_kinds[] = {"links",     "pcie",    "cpus",     "
 const char *const tp_training_kinds[] = {"training", NULL};
 const char *const tp_llm_kinds[] = {"compute", "transformers", NULL};
 
-enum { MOST_ROUNDS = 14, REWEIGHTINGS = 10, DAMPINGS = 5 };
+enum { MOST_ROUNDS = 14, MOST_REWEIGHTINGS = 10, DAMPINGS = 5 };
 
 /* Errors beyond a scale pull less and less, so that one odd system cannot bend a constant. The scale narrows
  * in stages, since a narrow one alone would settle on whatever lies nearest. */
@@ -23,6 +23,7 @@ static const double outlier_scales[] = {0.3, 0.12, 0.05};
 static const double prior_width = 1;
 
 static const double probe_step = 0.02;
+static const double settled_step = 1e-4; /* a reweighting that moves no constant by more is the last */
 static const double least_damping = 0.02;
 static const double least_progress = 2e-4; /* of a step, as a share of the loss */
 
@@ -182,6 +183,23 @@ static double upper_bound(const tp_fit *fit, int constant)
     return log(((tp_constant *)fit->constants->pdata[constant])->most);
 }
 
+/* Makes the solution the step, as far as the bounds allow. Returns the most that it differs from the last. */
+static double take_solution(const tp_fit *fit, const equations *solved, bool *held, double *step)
+{
+    double moved = 0;
+
+    for (int row = 0; row < solved->count; row++) {
+        int i = solved->constants[row];
+        double wanted = MATRIX(solved->right, row, 0);
+        double room = upper_bound(fit, i) - fit->values[i];
+
+        moved = MAX(moved, fabs(wanted - step[i]));
+        held[i] |= wanted > room;
+        step[i] = MIN(wanted, room);
+    }
+    return moved;
+}
+
 /* The step that is best if the slopes hold, kept short by `damping`. A constant at its bound is held there.
  */
 static void find_step(const tp_fit *fit, const double *errors, const double *weights, double damping,
@@ -192,6 +210,7 @@ static void find_step(const tp_fit *fit, const double *errors, const double *wei
     g_autofree bool *held = g_new0(bool, fit->count + 1);
     g_autofree int *felt = g_new(int, fit->count + 1);
     equations system = {.constants = felt};
+    double moved = HUGE_VAL;
     int singular = 0;
 
     for (int i = 0; i < fit->count; i++)
@@ -199,7 +218,7 @@ static void find_step(const tp_fit *fit, const double *errors, const double *wei
             felt[system.count++] = i;
     igraph_matrix_init(&system.normal, system.count, system.count);
     igraph_matrix_init(&system.right, system.count, 1);
-    for (int round = 0; round < REWEIGHTINGS && system.count; round++) {
+    for (int round = 0; round < MOST_REWEIGHTINGS && system.count && moved > settled_step; round++) {
         igraph_matrix_null(&system.normal);
         for (int row = 0; row < system.count; row++) {
             int i = felt[row];
@@ -215,11 +234,7 @@ static void find_step(const tp_fit *fit, const double *errors, const double *wei
 
         TP_LOCK_IGRAPH();
         igraph_lapack_dgesv(&system.normal, NULL, &system.right, &singular);
-        for (int row = 0; row < system.count; row++) {
-            int i = felt[row];
-            held[i] |= values[i] + MATRIX(system.right, row, 0) > upper_bound(fit, i);
-            step[i] = fmin(MATRIX(system.right, row, 0), upper_bound(fit, i) - values[i]);
-        }
+        moved = take_solution(fit, &system, held, step);
     }
     igraph_matrix_destroy(&system.normal);
     igraph_matrix_destroy(&system.right);
