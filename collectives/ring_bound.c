@@ -8,21 +8,16 @@
  * leave a dead end. Both arrays are masks by point. */
 static int unavoidable_hops(int size, const guint64 *neighbours, const guint64 *avoided)
 {
+    guint64 ways[TP_MAX_NODE_GPUS] = {0};
     bool dead_end = false;
     int parts = 0;
 
     for (int point = 0; point < size; point++) {
-        guint64 ways = neighbours[point] & ~avoided[point];
-        dead_end |= !(ways & (ways - 1));
+        ways[point] = neighbours[point] & ~avoided[point];
+        dead_end |= !(ways[point] & (ways[point] - 1));
     }
-    for (guint64 outside = tp_first_gpus(size); outside; parts++) {
-        guint64 waiting = outside & -outside;
-
-        for (outside &= ~waiting; waiting && outside; outside &= ~waiting) {
-            int point = tp_lowest_gpu(waiting);
-            waiting = (waiting & (waiting - 1)) | (neighbours[point] & ~avoided[point] & outside);
-        }
-    }
+    for (guint64 outside = tp_first_gpus(size); outside; parts++)
+        outside &= ~tp_first_component(ways, outside);
     return parts > 1 ? parts : dead_end;
 }
 

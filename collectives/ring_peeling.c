@@ -103,16 +103,10 @@ WITH_BIT_COUNTS static bool extend(peeler *self, int length, guint64 unvisited)
 /* Whether the points are connected, with two neighbours each. */
 static bool may_hold_ring(const peeler *self)
 {
-    guint64 visited = 0;
-
-    for (guint64 reached = 1; reached != visited;) {
-        int point = tp_lowest_gpu(reached & ~visited);
+    for (int point = 0; point < self->size; point++)
         if (!(self->neighbours[point] & (self->neighbours[point] - 1)))
             return false;
-        visited |= tp_gpu_bit(point);
-        reached |= self->neighbours[point];
-    }
-    return visited == tp_first_gpus(self->size);
+    return tp_first_component(self->neighbours, tp_first_gpus(self->size)) == tp_first_gpus(self->size);
 }
 
 /* Leaves `ring` as it is if it finds none; with steps left, there is none. */

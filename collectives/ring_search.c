@@ -78,15 +78,11 @@ static bool settle(paths *laid)
 static bool rest_is_connected(const paths *laid)
 {
     guint64 outside = laid->unfinished & ~tp_gpu_bit(laid->head) & ~tp_gpu_bit(laid->far_end[laid->head]);
-    guint64 waiting = outside & -outside;
+    guint64 ways[TP_MAX_NODE_GPUS];
 
-    for (outside &= ~waiting; waiting && outside; outside &= ~waiting) {
-        int point = tp_lowest_gpu(waiting);
-        guint64 reached = laid->open[point] | tp_gpu_bit(laid->far_end[point]);
-
-        waiting = (waiting & (waiting - 1)) | (reached & outside);
-    }
-    return !outside;
+    for (int point = 0; point < TP_MAX_NODE_GPUS; point++)
+        ways[point] = laid->open[point] | tp_gpu_bit(laid->far_end[point]);
+    return tp_first_component(ways, outside) == outside;
 }
 
 /* One with few ways on (Warnsdorff's rule), give or take two. */

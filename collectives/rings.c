@@ -44,28 +44,20 @@ static int *natural_order(const tp_layout *layout)
     return order;
 }
 
-static bool any_nvlink(const tp_layout *layout)
+/* Writes the members that NVLink joins each to. False when there are none at all. */
+static bool find_nvlinks(const tp_layout *layout, guint64 *joined)
 {
-    for (int a = 0; a < layout->size; a++)
-        for (int b = a + 1; b < layout->size; b++)
-            if (tp_nvlink_joins(layout, a, b))
-                return true;
-    return false;
-}
+    guint64 any = 0;
 
-/* Whether NVLinks lead from each member to each other, by way of any more. */
-static bool nvlink_connects(const tp_layout *layout)
-{
-    guint64 outside = tp_first_gpus(layout->size) - 1;
-
-    for (guint64 waiting = 1; waiting && outside; outside &= ~waiting) {
-        int member = tp_lowest_gpu(waiting);
-
-        waiting &= waiting - 1;
-        for (guint64 rest = outside; rest; rest &= rest - 1)
-            waiting |= tp_nvlink_joins(layout, member, tp_lowest_gpu(rest)) ? rest & -rest : 0;
+    for (int a = 0; a < layout->size; a++) {
+        for (int b = a + 1; b < layout->size; b++) {
+            bool joins = tp_nvlink_joins(layout, a, b);
+            joined[a] |= (guint64)joins << b;
+            joined[b] |= (guint64)joins << a;
+        }
+        any |= joined[a];
     }
-    return !outside;
+    return any;
 }
 
 typedef struct {
@@ -211,10 +203,11 @@ static void add_both_ways(tp_layout *layout, const tp_packed_ring *ring)
 }
 
 /* For a layout of one host. NCCL's search admits relays only while it has no ring, and then PCIe likewise. */
-static void add_packed_rings(tp_layout *layout, const int *natural)
+static void add_packed_rings(tp_layout *layout, const guint64 *joined, const int *natural)
 {
-    const GArray *rings =
-        packing_within(layout, nvlink_connects(layout) ? TP_VIA_NVLINK : TP_VIA_MEMORY, natural);
+    guint64 all = tp_first_gpus(layout->size);
+    const GArray *rings = packing_within(
+        layout, tp_first_component(joined, all) == all ? TP_VIA_NVLINK : TP_VIA_MEMORY, natural);
 
     if (rings->len == 0)
         rings = packing_within(layout, TP_VIA_RELAY, natural);
@@ -262,11 +255,12 @@ static void measure_rings(tp_layout *layout)
 void tp_pack_rings(tp_layout *layout)
 {
     tp_ring natural = {natural_order(layout), 1};
+    guint64 joined[TP_MAX_NODE_GPUS] = {0};
 
-    if (layout->size <= 2 || tp_all_on_switch(layout) || !any_nvlink(layout)) {
+    if (layout->size <= 2 || tp_all_on_switch(layout) || !find_nvlinks(layout, joined)) {
         g_array_append_val(layout->rings, natural);
     } else {
-        add_packed_rings(layout, natural.order);
+        add_packed_rings(layout, joined, natural.order);
         g_free(natural.order);
     }
     measure_rings(layout);

@@ -12,6 +12,7 @@ struct tp_sketcher {
     const tp_likeness *likeness;
     int count;
     guint64 models[TP_MAX_NODE_GPUS]; /* by GPU: the bit of the first that has its model */
+    guint64 joined[TP_MAX_NODE_GPUS]; /* by GPU: as in its traits */
     double slowest_nvlink;
     tp_exits *exits; /* once they are needed */
 };
@@ -27,6 +28,7 @@ tp_sketcher *tp_sketcher_new(const tp_likeness *likeness, int count)
         while (tp_machine_gpu(machine, first)->model != tp_machine_gpu(machine, gpu)->model)
             first++;
         sketcher->models[gpu] = tp_gpu_bit(first);
+        sketcher->joined[gpu] = likeness->gpus[gpu].joined;
 
         for (guint64 rest = likeness->gpus[gpu].joined; rest; rest &= rest - 1) {
             double direct = tp_pair_of(likeness, gpu, tp_lowest_gpu(rest))->rate;
@@ -98,15 +100,6 @@ static bool has_ring(walk *state, guint64 gpus, int count)
     return goes_round(state, state->home, gpus & (gpus - 1));
 }
 
-static guint64 neighbours_of(const tp_likeness *likeness, guint64 gpus)
-{
-    guint64 neighbours = 0;
-
-    for (; gpus; gpus &= gpus - 1)
-        neighbours |= likeness->gpus[tp_lowest_gpu(gpus)].joined;
-    return neighbours;
-}
-
 /* The others that NVLink takes a GPU's data to. Only direct links are relayed. */
 static guint64 reached_from(const tp_likeness *likeness, int gpu, guint64 gpus)
 {
@@ -137,16 +130,6 @@ static tp_ring_kind kind_of(const tp_sketcher *sketcher, guint64 gpus)
     if (likeness->may_relay && has_ring(&state, gpus, sketcher->count))
         return TP_ON_RELAYS;
     return state.gave_up ? TP_UNTOLD : TP_ON_PCIE;
-}
-
-/* The GPUs that NVLink joins to the first of them. */
-static guint64 first_part(const tp_likeness *likeness, guint64 gpus)
-{
-    guint64 part = 0;
-
-    for (guint64 added = gpus & -gpus; added; added = neighbours_of(likeness, added) & gpus & ~part)
-        part |= added;
-    return part;
 }
 
 /* Of a GPU's NVLinks to the others. `widest` gets that of the widest direct one. */
@@ -190,7 +173,7 @@ static void rate_with_pcie(tp_sketcher *sketcher, guint64 gpus, tp_sketch *sketc
     if (!sketcher->exits)
         sketcher->exits = tp_exits_new(likeness, sketcher->count);
     for (guint64 rest = gpus, part = 0; rest; rest &= ~part, parts++) {
-        part = first_part(likeness, rest);
+        part = tp_first_component(sketcher->joined, rest);
         double leaving = part == gpus ? HUGE_VAL : tp_exit_rate(sketcher->exits, part, gpus & ~part);
         sketch->most_rate = MIN(sketch->most_rate, leaving);
     }
@@ -212,7 +195,8 @@ static void rate_with_pcie(tp_sketcher *sketcher, guint64 gpus, tp_sketch *sketc
 
 tp_sketch tp_sketch_of(tp_sketcher *sketcher, guint64 gpus)
 {
-    tp_sketch sketch = {first_part(sketcher->likeness, gpus) == gpus ? kind_of(sketcher, gpus) : TP_ON_PCIE,
+    tp_sketch sketch = {tp_first_component(sketcher->joined, gpus) == gpus ? kind_of(sketcher, gpus)
+                                                                           : TP_ON_PCIE,
                         .most_rate = HUGE_VAL, .tree_rate = HUGE_VAL};
 
     for (guint64 rest = gpus; rest; rest &= rest - 1)

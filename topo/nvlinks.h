@@ -24,6 +24,17 @@ static inline int tp_lowest_gpu(guint64 gpus)
     return __builtin_ctzll(gpus);
 }
 
+/* Those of `among` that its lowest reaches by way of the others. `neighbours` is a mask for each. */
+static inline guint64 tp_first_component(const guint64 *neighbours, guint64 among)
+{
+    guint64 waiting = among & -among;
+    guint64 outside = among & ~waiting;
+
+    for (; waiting && outside; outside &= ~waiting)
+        waiting = (waiting & (waiting - 1)) | (neighbours[tp_lowest_gpu(waiting)] & outside);
+    return among & ~outside;
+}
+
 /* Whether the bundle has an end at one of these GPUs. */
 static inline bool tp_bundle_touches(const tp_nvlink *bundle, guint64 gpus)
 {
