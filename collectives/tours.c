@@ -21,54 +21,56 @@ double tp_tour_cost(const tp_tour_costs *costs, const int *order)
     return total;
 }
 
-static void reverse(int *first, int *last)
+/* A ring whose order ends with its first point again. */
+typedef struct {
+    int points[TP_MAX_NODE_GPUS + 1];
+    double lengths[TP_MAX_NODE_GPUS]; /* of the edge from each place */
+} tour;
+
+static void reverse(const tp_tour_costs *costs, tour *ring, int first, int last)
 {
-    for (; first < last; first++, last--) {
-        int swapped = *first;
-        *first = *last;
-        *last = swapped;
+    for (int early = first, late = last; early < late; early++, late--) {
+        int point = ring->points[early];
+        double length = ring->lengths[early];
+
+        ring->points[early] = ring->points[late];
+        ring->points[late] = point;
+        ring->lengths[early] = ring->lengths[late - 1];
+        ring->lengths[late - 1] = length;
     }
+    ring->lengths[first - 1] = edge(costs, ring->points[first - 1], ring->points[first]);
+    ring->lengths[last] = edge(costs, ring->points[last], ring->points[last + 1]);
 }
 
-/* Reverses each stretch from place `first` on that makes the ring cheaper. The ring's order ends with its
- * first point again, and `lengths` has the cost of the edge from each place. */
-static bool reverse_stretches(const tp_tour_costs *costs, int first, int *ring, double *lengths)
+/* The end, from `last` on, of the next stretch from `first` whose reversal makes the ring cheaper; or its
+ * size.
+ */
+static int next_gain(const tp_tour_costs *costs, const tour *ring, int first, int last)
 {
-    int size = costs->size;
-    const double *from_before = costs->costs + (size_t)ring[first - 1] * size;
-    const double *from_first = costs->costs + (size_t)ring[first] * size;
-    bool improved = false;
+    const double *from_before = costs->costs + (size_t)ring->points[first - 1] * costs->size;
+    const double *from_first = costs->costs + (size_t)ring->points[first] * costs->size;
 
-    for (int last = first + 1; last < size; last++) {
-        if (from_before[ring[last]] + from_first[ring[last + 1]] >=
-            (lengths[first - 1] + lengths[last]) * (1 - 1e-9))
-            continue;
-
-        reverse(&ring[first], &ring[last]);
-        for (int i = first - 1; i <= last; i++)
-            lengths[i] = edge(costs, ring[i], ring[i + 1]);
-        from_first = costs->costs + (size_t)ring[first] * size;
-        improved = true;
-    }
-    return improved;
+    while (last < costs->size && from_before[ring->points[last]] + from_first[ring->points[last + 1]] >=
+                                     (ring->lengths[first - 1] + ring->lengths[last]) * (1 - 1e-9))
+        last++;
+    return last;
 }
 
 void tp_improve_tour(const tp_tour_costs *costs, int *order)
 {
-    int ring[TP_MAX_NODE_GPUS + 1] = {0};
-    double lengths[TP_MAX_NODE_GPUS] = {0};
+    int size = costs->size;
+    tour ring = {0};
 
-    memcpy(ring, order, costs->size * sizeof(int));
-    ring[costs->size] = order[0];
-    for (int i = 0; i < costs->size; i++)
-        lengths[i] = edge(costs, ring[i], ring[i + 1]);
+    memcpy(ring.points, order, size * sizeof(int));
+    ring.points[size] = order[0];
+    for (int i = 0; i < size; i++)
+        ring.lengths[i] = edge(costs, ring.points[i], ring.points[i + 1]);
 
-    for (bool improved = true; improved;) {
-        improved = false;
-        for (int first = 1; first < costs->size; first++)
-            improved |= reverse_stretches(costs, first, ring, lengths);
+    for (int first = 1, unimproved = 0; ++unimproved < size; first = first % (size - 1) + 1) {
+        for (int last = first; (last = next_gain(costs, &ring, first, last + 1)) < size; unimproved = 0)
+            reverse(costs, &ring, first, last);
     }
-    memcpy(order, ring, costs->size * sizeof(int));
+    memcpy(order, ring.points, size * sizeof(int));
 }
 
 typedef struct {
