@@ -12,6 +12,18 @@ bool tp_is_bond(const char *name)
     return name && strstr(name, "_bond_");
 }
 
+/* The mlx5 driver bonds only Ethernet ports (RoCE LAG). */
+const char *tp_network_by_name(const char *name)
+{
+    static const char *const starts[][2] = {
+        {"rdmap", "efa"}, {"efa", "efa"}, {"cxi", "slingshot"}, {"roce", "roce"}, {"bnxt_re", "roce"}};
+
+    for (size_t i = 0; name && i < G_N_ELEMENTS(starts); i++)
+        if (g_str_has_prefix(name, starts[i][0]))
+            return starts[i][1];
+    return tp_is_bond(name) ? "roce" : NULL;
+}
+
 double tp_port_rate(const tp_part *nic)
 {
     return tp_is_bond(nic->name) ? nic->rate / TP_BOND_PORTS : nic->rate;

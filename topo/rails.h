@@ -21,6 +21,9 @@ enum { TP_BOND_PORTS = 2 };
 /* Whether a NIC of this name, which may be NULL, is a bond. */
 bool tp_is_bond(const char *name);
 
+/* The slug of the only network that a NIC of this name can be on; or NULL, as for a name that is NULL. */
+const char *tp_network_by_name(const char *name);
+
 /* The rate of one of the NIC's ports, which is all that its driver tells NCCL. */
 double tp_port_rate(const tp_part *nic);
 

@@ -3,6 +3,7 @@
 #include "topo/edit.h"
 #include "topo/error.h"
 #include "topo/nodes.h"
+#include "topo/rails.h"
 
 /* A UUID names one GPU, and so cannot belong to a machine that several nodes share. */
 static void drop_shared_uuids(tp_facts *facts)
@@ -78,18 +79,41 @@ static bool parse_choice(const char *option, const char *text, const char *const
            tp_fail(error, "%s: '%.40s' is not known; give %s or %s", option, text, names[1], names[2]);
 }
 
+/* The network that the names of all the compute NICs point to, or NULL. */
+static const char *network_by_names(const tp_facts *facts)
+{
+    const char *agreed = NULL;
+
+    for (guint i = 0; i < facts->machines->len; i++) {
+        const tp_machine *machine = facts->machines->pdata[i];
+        for (int number = 0; number < tp_machine_count(machine, TP_NIC); number++) {
+            const tp_part *nic = tp_machine_nic(machine, number);
+            if (nic->rail < 0)
+                continue;
+
+            const char *own = tp_network_by_name(nic->name);
+            if (!own || (agreed && !g_str_equal(own, agreed)))
+                return NULL;
+            agreed = own;
+        }
+    }
+    return agreed;
+}
+
+static bool settle_network(tp_facts *facts, const char *given, tp_error *error)
+{
+    if (facts->fabric.network && !given)
+        return true;
+
+    const char *slug = given ? given : network_by_names(facts);
+    facts->fabric.network = tp_catalog_network(facts->catalog, slug ? slug : "ib", error);
+    facts->fabric.network_origin = given ? TP_GIVEN : slug ? TP_INFERRED : TP_ASSUMED;
+    return facts->fabric.network || tp_fail_within(error, "--net");
+}
+
 static bool settle_fabric(tp_facts *facts, const tp_system_options *options, tp_error *error)
 {
     tp_fabric_facts *fabric = &facts->fabric;
-
-    if (options->network || !fabric->network) {
-        fabric->network =
-            tp_catalog_network(facts->catalog, options->network ? options->network : "ib", error);
-        fabric->network_origin = options->network ? TP_GIVEN : TP_ASSUMED;
-    }
-    if (!fabric->network)
-        return tp_fail_within(error, "--net");
-
     int wiring = (int)fabric->wiring;
     int routing = (int)fabric->routing;
     if (!parse_choice("--wiring", options->wiring, tp_wiring_names, &wiring, error) ||
@@ -143,5 +167,6 @@ bool tp_settle(tp_facts *facts, const tp_system_options *options, tp_error *erro
         tp_facts_note(facts,
                       "The input has %d nodes of several kinds; --nodes repeats them in order to make %d.",
                       described, options->nodes);
-    return settle_nvlink_domain(facts, error) && settle_fabric(facts, options, error);
+    return settle_nvlink_domain(facts, error) && settle_network(facts, options->network, error) &&
+           settle_fabric(facts, options, error);
 }

@@ -5,7 +5,7 @@
 #define NODE(nic) "GPU0 " nic "\nGPU0 X PIX\n" nic " PIX X\n"
 #define FOUR(gbps)                                                                                           \
     {                                                                                                        \
-        .gpu = "h100-pcie", .nodes = 4, .nic_rate = (gbps)*TEST_GBPS                                         \
+        .gpu = "h100-pcie", .nodes = 4, .network = "roce", .nic_rate = (gbps)*TEST_GBPS                      \
     }
 
 /* Reported: 240 Gb/s from a bond of two ports of 200 (NVIDIA/nccl-tests#265). */
@@ -50,6 +50,25 @@ static void test_a_lone_bond_is_the_front_end(void)
     g_assert_cmpint(tp_machine_nic(machine, 2)->rail, ==, -1);
 }
 
+static void test_names_show_the_network(void)
+{
+    static const char *const cases[][2] = {
+        {NODE("mlx5_bond_0"), "roce"},
+        {NODE("rocep49s0"), "roce"},
+        {NODE("rdmap79s0"), "efa"},
+        {NODE("mlx5_0"), "ib"},
+        {"GPU0 mlx5_0 rocep1s0\nGPU0 X PIX PIX\nmlx5_0 PIX X PIX\nrocep1s0 PIX PIX X\n", "ib"},
+        {"GPU0 mlx5_0 rocep1s0\nGPU0 X SYS PIX\nmlx5_0 SYS X SYS\nrocep1s0 PIX SYS X\n", "roce"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(test_system) node = test_system_new(SETUP(cases[i][0]));
+        g_autoptr(test_system) told = test_system_new(SETUP(cases[i][0], {.network = "ib"}));
+        g_assert_cmpstr(node->job->network->slug, ==, cases[i][1]);
+        g_assert_cmpstr(told->job->network->slug, ==, "ib");
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -57,5 +76,6 @@ int main(int argc, char **argv)
     g_test_add_func("/bonds/queue-pairs-use-both", test_queue_pairs_use_both);
     g_test_add_func("/bonds/nccl-reports-one-port", test_nccl_reports_one_port);
     g_test_add_func("/bonds/a-lone-bond-is-the-front-end", test_a_lone_bond_is_the_front_end);
+    g_test_add_func("/bonds/names-show-the-network", test_names_show_the_network);
     return g_test_run();
 }

@@ -109,7 +109,7 @@ static void test_a_bond_is_cabled_port_by_port(void)
     static const int cases[][2] = {{2, 0}, {12, 64}, {32, 64}, {33, 64}, {256, 64}, {2048, 64}};
     g_autofree char *bond =
         test_scratch_file("bond.txt", "GPU0 mlx5_bond_0\nGPU0 X PIX\nmlx5_bond_0 PIX X\n");
-    g_autofree char *port = test_scratch_file("port.txt", "GPU0 mlx5_0\nGPU0 X PIX\nmlx5_0 PIX X\n");
+    g_autofree char *port = test_scratch_file("port.txt", "GPU0 rocep1s0\nGPU0 X PIX\nrocep1s0 PIX X\n");
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         int nodes = cases[i][0];

@@ -1,6 +1,8 @@
 /* NCCL's and RCCL's topology XML: <system> holds the <cpu> elements of one host, or of an NVLink domain's. */
 #include "topo/read/nccl_xml.h"
 
+#include "topo/rails.h"
+
 #include <stdlib.h>
 
 enum { MOST_DOMAINS = 256 };
@@ -57,12 +59,8 @@ static void number_devices(const tp_nccl_host *host, tp_part_kind kind)
     tp_machine_renumber(machine, kind, order);
 }
 
-static bool names_start(const tp_part *nic, const char *prefix)
-{
-    return nic->name && g_str_has_prefix(nic->name, prefix);
-}
-
-/* The network's slug where the interfaces make it plain, or NULL. */
+/* The network's slug where the interfaces make it plain, or NULL. A RoCE port may be a mere front end, which
+ * settling finds out. */
 static const char *network_of(const tp_nccl_host *host)
 {
     int count = tp_machine_count(host->machine, TP_NIC);
@@ -72,11 +70,10 @@ static const char *network_of(const tp_nccl_host *host)
         const tp_part *nic = tp_machine_nic(host->machine, number);
         const char *device =
             tp_xml_text(host->elements[tp_machine_index(host->machine, TP_NIC, number)], "device");
-        if (names_start(nic, "rdmap") || names_start(nic, "efa") ||
-            (device && g_str_has_prefix(device, "0xefa")))
-            return "efa";
-        if (names_start(nic, "cxi"))
-            return "slingshot";
+        const char *network =
+            device && g_str_has_prefix(device, "0xefa") ? "efa" : tp_network_by_name(nic->name);
+        if (network && !g_str_equal(network, "roce"))
+            return network;
         only_sockets &= nic->rdma == TP_NO;
     }
     return only_sockets ? "tcp" : NULL;
