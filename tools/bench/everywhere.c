@@ -25,6 +25,8 @@ typedef struct {
 
 static const command on_a_system[] = {
     {"analyze", "analyze", true},
+    {"analyze --what-if gpu1:pcie=gen3x4", NULL, true},
+    {"analyze --model llama3-70b", NULL, true},
     {"compare preset:dgx-h100", "compare", true},
     {"predict", "predict", false},
     {"paths", "paths", false},
@@ -32,6 +34,7 @@ static const command on_a_system[] = {
     {"scale --model llama3-8b", "layouts", false},
     {"scale --model llama3-8b --serve", "serving", false},
     {"simulate --collective alltoall", "simulate", false},
+    {"simulate --trace trace.json", NULL, false},
     {"explain nccl.log", "explain", true},
     {"explain --speedup 2", "speedup", true},
     {"calibrate nccl.log --force", "calibrate", false},
@@ -41,6 +44,7 @@ static const command on_a_system[] = {
     {"synth --collective allgather", "allgather", false},
     {"synth --collective allreduce", "allreduce", false},
     {"synth --collective alltoall", "alltoall", false},
+    {"synth --collective sendrecv", NULL, false},
     {"design --nic 400 --nodes NODES", "fabric", true},
     {"export --to xml", "xml", false},
     {"export --to svg", "svg", false},
@@ -244,8 +248,8 @@ void bench_machines(benchmark *bench)
 {
     size_class classes[] = {
         {"One machine of up to 16 GPUs", 16, most_machine_seconds, .survey_runs = 3, .runs = 7},
-        {"One machine of 32 GPUs", 32, most_machine_seconds, .survey_runs = 1, .runs = 3},
-        {"One machine of 64 GPUs", G_MAXINT, most_machine_seconds, .survey_runs = 1, .runs = 1}};
+        {"One machine of 32 GPUs", 32, most_machine_seconds, .survey_runs = 3, .runs = 7},
+        {"One machine of 64 GPUs", G_MAXINT, most_machine_seconds, .survey_runs = 3, .runs = 7}};
     size_class host = {"Without an input, on a mock machine of 8 GPUs",
                        8,
                        most_machine_seconds,

@@ -127,18 +127,16 @@ static void write_fleet(int hosts, bool with_folder, bool with_copies)
 static void print_row(benchmark *bench, int hosts, const char *kind, const char *input, const char *peer)
 {
     measurement own = measure(bench->topoplan, RUNS, "analyze %s", input);
+    measurement theirs = peer ? measure(peer, 1, "-c %s", input) : (measurement){0};
 
     printf("| %d | %s | %.3g s | %.0f MB | ", hosts, kind, own.seconds, own.megabytes);
-    if (peer) {
-        double seconds = measure(peer, 1, "-c %s", input).seconds;
-        printf("%.3g s (%.2gx) | ", seconds, seconds / own.seconds);
-    } else {
-        printf("| ");
-    }
-    if (hosts == TARGET_HOSTS)
-        printf("%d s: ", TARGET_SECONDS);
-    printf("%s |\n",
-           verdict(bench, own.answered && (hosts != TARGET_HOSTS || own.seconds <= TARGET_SECONDS)));
+    if (theirs.answered)
+        printf("%.3g s (%.2gx)", theirs.seconds, theirs.seconds / own.seconds);
+    if (hosts == TARGET_HOSTS || !own.answered)
+        printf(" | %d s: %s |\n", TARGET_SECONDS,
+               verdict(bench, own.answered && own.seconds <= TARGET_SECONDS));
+    else
+        printf(" | |\n");
 }
 
 void bench_fleet(benchmark *bench)

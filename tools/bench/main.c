@@ -2,6 +2,7 @@
 #include "tools/bench/bench.h"
 
 #include <glib/gstdio.h>
+#include <signal.h>
 #include <stdio.h>
 
 static const struct {
@@ -54,6 +55,7 @@ int main(int argc, char **argv)
     if (!working_folder || g_chdir(working_folder) != 0)
         g_error("no temporary folder can be made");
 
+    signal(SIGPIPE, SIG_IGN); /* a `place --serve` that has died is a miss */
     setlinebuf(stdout);
     for (unsigned i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (!chosen || chosen & (1U << i)) {

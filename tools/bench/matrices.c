@@ -74,7 +74,7 @@ static void run_folder(benchmark *bench, const char *path)
             add_matrix(bench, file, &worst);
     }
     g_autofree char *title = g_strdup_printf("%s/*.txt (%d refused)", folder_name, worst.refused);
-    print_row(title, worst, "3x, 30 MB", verdict(bench, is_quick(worst)));
+    print_row(title, worst, "3x, 30 MB", verdict(bench, worst.refused < worst.count && is_quick(worst)));
 }
 
 void bench_matrices(benchmark *bench)

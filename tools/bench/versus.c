@@ -87,7 +87,7 @@ static measurement run_simgrid(benchmark *bench, const work *job)
     measurement run = measure(bench->simgrid, 1, "--log=root.thres:warning %s %s", job->solver, arguments);
 
     if (job == &works[ALLTOALL_ON_SWITCH])
-        bench->alltoall_seconds = run.seconds;
+        bench->alltoall_seconds = run.answered ? run.seconds : 0;
     return run;
 }
 
@@ -106,8 +106,8 @@ static void compare(benchmark *bench, const work *job)
         measure(bench->topoplan, 1, "simulate cluster.xml --line-rate %s --json", job->options);
     double ratio = theirs.seconds / ours.seconds;
     double disagreement = fabs(exact.reported / theirs.reported - 1);
-    bool met = ours.answered && ratio >= least_ratio && ours.megabytes < theirs.megabytes &&
-               disagreement <= most_disagreement;
+    bool met = theirs.answered && ours.answered && ratio >= least_ratio &&
+               ours.megabytes < theirs.megabytes && disagreement <= most_disagreement;
 
     printf("| %s | %d | %.2f | %.0f | %.1f | %.0f | %.4f%% | %.0fx | %s |\n", job->title, job->ranks,
            theirs.seconds, theirs.megabytes, ours.seconds * 1e3, ours.megabytes, 100 * disagreement, ratio,
