@@ -153,8 +153,7 @@ tp_cut tp_describe_cut(const tp_wiring_graph *wiring, const bool *receiving, int
     tp_cut cut = {
         .rate = rate,
         .capacity = width_into(wiring, receiving),
-        .receiver =
-            tp_job_gpu(wiring->fold->job, tp_wiring_rank(wiring, sink, tp_wiring_vertex(wiring, sink)->site)),
+        .receiver = tp_job_gpu(wiring->fold->job, tp_wiring_vertex(wiring, sink)->rank),
     };
 
     for (int index = 0; index < (int)wiring->vertices->len; index++) {

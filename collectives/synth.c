@@ -24,7 +24,7 @@ static const reach at_a_glance = {64, 0, 2e7, false};
 
 /* For one machine to be answered at once: what the search may take, less what its trees take for each pair of
  * GPUs. */
-static const double quick_effort = 2.8e7, quick_effort_a_pair = 4e3;
+static const double quick_effort = 1.8e7, quick_effort_a_pair = 2e3;
 
 /* A large job may take longer. */
 static const double glance_effort_a_gpu = 2e3;

@@ -5,7 +5,6 @@
 
 #include "collectives/synth_detours.h"
 #include "collectives/synth_offers.h"
-#include "collectives/synth_proof.h"
 #include "collectives/synth_trees.h"
 
 #include <math.h>
@@ -81,26 +80,30 @@ static bool offer_detours(const packer *self, tp_pricing pricing)
     return tp_offer_detours(self->prices, self->proof.time * (1 - 1e-6));
 }
 
-static bool seek_proof(packer *self)
+/* With `offers`, returns whether any of the cheapest trees gains. They are often deep. */
+static bool seek_proof(packer *self, bool offers)
 {
     double time = 0;
 
     tp_set_prices(self->prices, exact_pricing);
 
-    bool gained = tp_offer_cheapest_trees(self->prices, &time);
+    bool gained = tp_offer_cheapest_trees(self->prices, offers, &time);
     tp_keep_proof(&self->proof, self->task->wiring, time, self->prices->of_time);
     return gained;
 }
 
-/* Where one demand has all the data, a tree at plain prices would hang every node on one NIC. */
+/* Where one demand has all the data, a tree at plain prices would hang every node on one NIC. On one switch,
+ * a Broadcast needs a tree for each GPU. */
 static void start_with_detours(const packer *self)
 {
+    int nodes = self->task->wiring->fold->job->nodes;
     tp_round round = {FIRST_DETOURED_TREES, 1, true};
     tp_pricing pricing = before_detours;
 
-    if (self->program->demands == 1) {
+    if (self->program->demands == 1 &&
+        (nodes > 1 || self->task->wiring->staged || self->task->collective == TP_ALLREDUCE)) {
         round.count = FIRST_POOLED_TREES;
-        pricing.crowding = (self->task->wiring->fold->job->nodes - 1) / round.count;
+        pricing.crowding = (nodes - 1) / round.count;
     }
     offer_trees(self, pricing, round);
     offer_detours(self, first_detours);
@@ -133,13 +136,17 @@ static bool offer_better_trees(const packer *self, int count, bool gained)
     return gained;
 }
 
-/* A proof that costs only a tree is sought first. New trees are for when detours no longer halve the gap. */
+/* A proof is sought first where it costs only a tree; and for the first trees through a node's memory, which
+ * miss the cut but are usually the best. New trees are for when detours no longer halve the gap. */
 static bool offer_better(packer *self)
 {
     if (!self->takes_detours)
         return offer_better_trees(self, trees_a_root(self, LATER_TREES) * tp_task_roots(self->task), false);
 
-    bool gained = tp_work_of_cheapest_trees(self->task) == 0 && seek_proof(self);
+    const tp_wiring_graph *wiring = self->task->wiring;
+    bool is_cheap = tp_work_of_cheapest_trees(self->task) == 0;
+    bool is_likely = wiring->staged && wiring->fold->job->nodes == 1 && self->last_time == HUGE_VAL;
+    bool gained = (is_cheap || is_likely) && seek_proof(self, is_cheap);
     if (is_proven(self))
         return false;
 
@@ -152,12 +159,12 @@ static void search(packer *self)
 {
     start(self);
     while (tp_program_solve(self->program, self->effort) && !is_proven(self) && has_effort_left(self)) {
-        if (!offer_better(self) && (is_proven(self) || !seek_proof(self)))
+        if (!offer_better(self) && (is_proven(self) || !seek_proof(self, true)))
             break;
         self->last_time = self->program->time;
     }
     if (!is_proven(self) && tp_work_of_cheapest_trees(self->task) < self->effort / 4)
-        seek_proof(self);
+        seek_proof(self, true);
 }
 
 static int deepest_in_use(const tp_program *program)
@@ -182,6 +189,7 @@ static void flatten(packer *self, double allowance)
     if (deepest_in_use(program) <= enough)
         return;
 
+    int trees = MIN(tp_task_roots(self->task), LATER_DETOURED_TREES * program->demands);
     self->effort = fmin(self->effort, program->work + allowance);
     tp_program_turn_to_depth(program);
     tp_program_solve(program, self->effort);
@@ -189,8 +197,7 @@ static void flatten(packer *self, double allowance)
          round++) {
         bool gained = false;
         for (size_t i = 0; i < G_N_ELEMENTS(flattenings) && has_effort_left(self); i++)
-            gained |=
-                offer_trees(self, flattenings[i], (tp_round){tp_task_roots(self->task), trial_share, false});
+            gained |= offer_trees(self, flattenings[i], (tp_round){trees, trial_share, false});
         if (!gained || !tp_program_solve(program, self->effort))
             return;
     }
@@ -203,7 +210,7 @@ static int by_root(gconstpointer a, gconstpointer b)
 
 static GPtrArray *trees_in_use(const tp_program *program)
 {
-    GPtrArray *trees = g_ptr_array_new_with_free_func((GDestroyNotify)tp_sketch_free);
+    GPtrArray *trees = g_ptr_array_new();
 
     for (guint i = 0; i < program->sketches->len; i++)
         tp_unfold_detours(program->task, program->sketches->pdata[i], trees);
@@ -220,17 +227,8 @@ tp_packing *tp_pack_by_columns(const tp_task *task, tp_packing_goal goal)
     search(&self);
     bool cut_short = !is_proven(&self) && !has_effort_left(&self);
     if (goal.shallow && program->time > 0 && !cut_short)
-        flatten(&self, fmin(flattening_effort, goal.quick_effort / 2));
+        flatten(&self, fmin(flattening_effort, 0.75 * goal.quick_effort));
 
-    tp_packing *packing = g_new(tp_packing, 1);
-    *packing = (tp_packing){
-        .task = *task,
-        .sketches = trees_in_use(program),
-        .rate = program->time > 0 ? goal.bound / program->time : 0,
-        .bound = goal.bound / self.proof.time,
-        .work = program->work,
-        .cut_short = cut_short,
-        .priced = self.proof.priced,
-    };
-    return packing;
+    return tp_packing_new(
+        task, goal, (tp_outcome){trees_in_use(program), program->time, self.proof, program->work, cut_short});
 }

@@ -1,29 +1,34 @@
 /* The method of multipliers, on the program of synth_program.h. A link's tension is its price, plus a
- * stiffness times the load by which it overruns a target time. The traffic settles a little at those costs,
- * the prices move towards them, and both near the optimum. Any costs prove a bound, so no result rests on
- * that. */
+ * stiffness times the time by which it overruns a target. The traffic settles a little at those costs, the
+ * prices move towards them, and both near the optimum. Any prices prove a bound, so no result rests on that.
+ */
 #include "collectives/synth_descent.h"
 
+#include "collectives/synth_chords.h"
 #include "collectives/synth_peeling.h"
-#include "collectives/synth_proof.h"
-#include "collectives/synth_scatter.h"
-
-#include <math.h>
+#include "collectives/synth_trees.h"
 
 static const double tolerance = 4e-7;
 static const double near_enough = 0.01;
 
-/* The rest set only the speed. They were tuned on random meshes of 32 and 64 GPUs. */
-static const double price_step = 0.7; /* the share of the way to the tensions */
-static const double sweep_growth = 1.25, most_sweeps = 20;
-static const double stiffening = 1.3, most_firmness = 10;
+/* The rest set only the speed and the number of trees. They were tuned on meshes of 16 to 64 GPUs. */
+static const double price_step = 0.55;    /* the share of the way to the costs */
+static const double cautious_sweeps = 20; /* after which that share is half of it */
+static const double first_sweeps = 2, sweep_growth = 1.2, most_sweeps = 20; /* between renewals */
+static const double first_saving = 0.3;                                     /* as a share of the mean price */
 
-/* A SendRecv has few demands, each as large as many links, and needs softer ones. */
-static const double alltoall_stiffness = 0.5, sendrecv_stiffness = 0.08;
-
-/* As shares of the first prices: for each share of the time that is left to gain, and at the least. */
+/* A toll on every link keeps ways short. As shares of the mean price: for each share of the time that is left
+ * to gain, and at the least. */
 static const double toll_for_gap = 0.4, least_toll = 1e-10;
-static const double toll_decay = 0.9;
+static const double toll_decay = 0.7;
+
+typedef struct {
+    double stiffness;  /* at first: the tension of a link at twice its load, as a share of the mean price */
+    double choosiness; /* what a new chord must save, as a share of the typical saving */
+} temper;
+
+/* A SendRecv has few demands, each as large as many links. */
+static const temper alltoall_temper = {0.6, 0.7}, sendrecv_temper = {0.24, 0.13};
 
 typedef struct {
     int link;
@@ -32,143 +37,135 @@ typedef struct {
 } limit;
 
 typedef struct {
-    tp_scatter *scatter;
+    const tp_task *task;
+    tp_packing_goal goal;
+    temper temper;
+    tp_spring *springs; /* by link, and the dummy */
     limit *limits;
     int count;
-    double first_price;
-    double firmness; /* the links' stiffness, against their first */
-    double target;   /* the time that links are held to */
-    double time;     /* of the busiest link */
+    GPtrArray *bushes; /* tp_bush, by root */
+    double mean_price;
+    double stiffness; /* a link's tension for each unit of time */
+    double target;    /* the time that links are held to */
+    double time;      /* of the busiest link */
+    int sweeps;
+    double work;
     tp_proof proof;
 } descent;
 
-static tp_spring *spring_of(const descent *self, const limit *one)
+static void move_target(descent *self, double change)
 {
-    return &self->scatter->springs[one->link];
-}
+    double slackening = self->stiffness * change;
 
-static double tension_of(const descent *self, const limit *one)
-{
-    const tp_spring *spring = spring_of(self, one);
-
-    return one->price + spring->stiffness * (spring->copies - self->target * one->capacity);
-}
-
-static void set_tensions(const descent *self)
-{
     for (const limit *one = self->limits; one < self->limits + self->count; one++)
-        tp_set_tension(self->scatter, one->link, tension_of(self, one));
+        self->springs[one->link].tension -= slackening;
+    self->target += change;
 }
 
-/* A step of Newton's method to the best target, at which the tensions times the capacities add up to 1. */
-static void aim(descent *self)
+/* Moves the prices this share of the way to the costs; and the target by a step of Newton's method to its
+ * best, at which the costs times the capacities add up to 1. */
+static void move_prices(descent *self, double share)
 {
     double worth = 0;
-    double slope = 0;
+    double taut = 0;
+    double strain = -HUGE_VAL;
 
-    self->time = 0;
-    for (const limit *one = self->limits; one < self->limits + self->count; one++) {
-        double tension = tension_of(self, one);
-        worth += MAX(tension, 0) * one->capacity;
-        slope += tension > 0 ? spring_of(self, one)->stiffness * one->capacity * one->capacity : 0;
-        self->time = MAX(self->time, spring_of(self, one)->copies / one->capacity);
+    for (limit *one = self->limits; one < self->limits + self->count; one++) {
+        tp_spring *spring = &self->springs[one->link];
+        double rise = share * (tp_spring_cost(spring) - one->price);
+
+        strain = MAX(strain, spring->tension - one->price);
+        one->price += rise;
+        spring->tension += rise;
+        worth += tp_spring_cost(spring) * one->capacity;
+        taut += (0.5 + copysign(0.5, spring->tension)) * one->capacity;
     }
-    self->target = slope > 0 ? self->target + (worth - 1) / slope : self->time;
-    set_tensions(self);
-    self->scatter->work += 8.0 * self->count;
+    self->time = self->target + strain / self->stiffness;
+    move_target(self, (taut > 0 ? (worth - 1) / taut : strain) / self->stiffness);
+    self->work += 3 * self->count;
 }
 
-static void move_prices(descent *self)
+static void stiffen(descent *self, double factor)
 {
-    for (limit *one = self->limits; one < self->limits + self->count; one++)
-        one->price += price_step * (MAX(spring_of(self, one)->tension, 0) - one->price);
-    aim(self);
+    self->stiffness *= factor;
+    for (const limit *one = self->limits; one < self->limits + self->count; one++) {
+        tp_spring *spring = &self->springs[one->link];
+        *spring = (tp_spring){one->price + factor * (spring->tension - one->price),
+                              self->stiffness / one->capacity};
+    }
 }
 
-/* Soft links find short paths, and stiff ones exact loads. Where a few links bear all the prices, those are
- * high, and links may get as much stiffer. */
-static void stiffen(descent *self)
+static void seek_proof(descent *self)
 {
-    double concentration = 0;
+    const tp_task *task = self->task;
+    g_autofree double *costs = g_new0(double, tp_wiring_link_count(task->wiring));
+    g_autofree double *prices = g_new0(double, tp_wiring_link_count(task->wiring));
+    double worth = 0;
+    double cost = 0;
 
-    for (const limit *one = self->limits; one < self->limits + self->count; one++)
-        concentration += one->capacity * one->price * one->price / self->first_price;
-
-    double factor = fmin(stiffening, most_firmness * fmax(concentration, 1) / self->firmness);
-    self->firmness *= factor;
-    for (const limit *one = self->limits; one < self->limits + self->count; one++)
-        spring_of(self, one)->stiffness *= factor;
-    aim(self);
+    for (const limit *one = self->limits; one < self->limits + self->count; one++) {
+        costs[one->link] = one->price;
+        prices[one->link] = one->price * one->capacity;
+        worth += prices[one->link];
+    }
+    for (int i = 0; i < tp_task_roots(task); i++) {
+        g_auto(tp_ways) ways = tp_cheapest_ways(task, costs, tp_wiring_root(task->wiring, i));
+        for (int vertex = 0; vertex < (int)task->wiring->vertices->len; vertex++)
+            if (tp_task_serves(task, ways.root, vertex))
+                cost += tp_task_demand(task, ways.root, vertex) * ways.distances[vertex];
+        self->work += ways.work;
+    }
+    if (worth > 0)
+        tp_keep_proof(&self->proof, task->wiring, cost / worth, prices);
 }
 
-/* A copy costs the same on every link at first, which gives the shortest paths. */
-static void set_first_prices(descent *self, double bound)
+/* A copy costs the same on every link at first. In a SendRecv most data takes two links or more, so one that
+ * leads straight to the receiver costs as much as two. */
+static void set_first_prices(descent *self)
 {
-    const tp_task *task = self->scatter->task;
-    g_autofree double *slowness = tp_task_slowness(task, bound);
-    double capacity = 0;
+    const tp_wiring_graph *wiring = self->task->wiring;
+    g_autofree double *slowness = tp_task_slowness(self->task, self->goal.bound);
+    double worth = 0;
 
-    for (int link = 0; link < tp_wiring_link_count(task->wiring); link++) {
+    for (const tp_arc *arc = tp_wiring_arc(wiring, 0); arc < tp_wiring_arc(wiring, (int)wiring->arcs->len);
+         arc++) {
+        bool straight = self->task->collective == TP_SENDRECV && tp_task_rests_at(self->task, arc->from) &&
+                        tp_task_serves(self->task, arc->from, arc->to);
+        self->springs[arc->link].tension = slowness[arc->link] > 0 ? 1 + straight : 0;
+    }
+    for (int link = 0; link < tp_wiring_link_count(wiring); link++) {
         if (slowness[link] > 0) {
-            self->limits[self->count++] = (limit){link, .capacity = 1 / slowness[link]};
-            capacity += 1 / slowness[link];
+            self->limits[self->count++] = (limit){link, 1 / slowness[link], 0};
+            worth += self->springs[link].tension / slowness[link];
         }
     }
-    self->first_price = 1 / capacity;
+    self->mean_price = 1 / worth;
     for (limit *one = self->limits; one < self->limits + self->count; one++)
-        one->price = self->first_price;
-
-    self->scatter->toll = least_toll * self->first_price;
-    for (int link = 0; link < tp_wiring_link_count(task->wiring); link++)
-        self->scatter->costs[link] = self->scatter->toll;
-    set_tensions(self);
+        one->price = self->springs[one->link].tension /= worth;
 }
 
 /* Each root in turn keeps off the links that those before it have filled. */
-static void lay_first_paths(descent *self)
+static void lay_traffic(descent *self)
 {
-    int roots = tp_task_roots(self->scatter->task);
-    double stiffness =
-        self->scatter->task->collective == TP_SENDRECV ? sendrecv_stiffness : alltoall_stiffness;
-    double time = fmax(tp_cheapest_traffic(self->scatter, self->scatter->costs), 1);
+    int roots = tp_task_roots(self->task);
 
-    for (const limit *one = self->limits; one < self->limits + self->count; one++)
-        spring_of(self, one)->stiffness = stiffness * self->first_price / (time * one->capacity);
-    for (int root = 0; root < roots; root++) {
-        self->target = time * (root + 0.5) / roots;
-        set_tensions(self);
-        tp_lay_paths(self->scatter, root);
+    self->stiffness = self->temper.stiffness * self->mean_price / self->proof.time;
+    stiffen(self, 1);
+    for (int i = 0; i < roots; i++) {
+        move_target(self, self->proof.time * (i + 0.5) / roots - self->target);
+        g_ptr_array_add(self->bushes, tp_bush_new(self->task, tp_wiring_root(self->task->wiring, i),
+                                                  self->springs, least_toll * self->mean_price, &self->work));
     }
-    aim(self);
+    move_prices(self, 0);
 }
 
-static double worth_of_links(const descent *self)
+static double worth_of_links(const descent *self, double toll)
 {
     double worth = 0;
 
     for (const limit *one = self->limits; one < self->limits + self->count; one++)
-        worth += self->scatter->costs[one->link] * one->capacity;
+        worth += (tp_spring_cost(&self->springs[one->link]) + toll) * one->capacity;
     return worth;
-}
-
-/* The toll is left out, since it falls on links that set no limit too. */
-static void seek_proof(descent *self)
-{
-    tp_scatter *scatter = self->scatter;
-    int links = tp_wiring_link_count(scatter->task->wiring);
-    g_autofree double *costs = g_new0(double, links);
-    g_autofree double *prices = g_new0(double, links);
-    double worth = 0;
-
-    for (const limit *one = self->limits; one < self->limits + self->count; one++) {
-        prices[one->link] = MAX(spring_of(self, one)->tension, 0) * one->capacity;
-        worth += prices[one->link];
-    }
-    for (int link = 0; link < links; link++)
-        costs[link] = MAX(scatter->springs[tp_task_limiting_link(scatter->task, link)].tension, 0);
-    if (worth > 0)
-        tp_keep_proof(&self->proof, scatter->task->wiring, tp_cheapest_traffic(scatter, costs) / worth,
-                      prices);
 }
 
 static bool is_within(const descent *self, double gap)
@@ -176,74 +173,108 @@ static bool is_within(const descent *self, double gap)
     return self->time <= self->proof.time * (1 + gap);
 }
 
-static void search(descent *self, tp_packing_goal goal)
+static double wanted_gap(const descent *self)
 {
-    tp_scatter *scatter = self->scatter;
-    double sweeps = 1;
-    double toll = 1;
+    return self->work < self->goal.quick_effort ? tolerance : near_enough;
+}
 
-    while (!is_within(self, tolerance) && scatter->work < goal.effort) {
-        double likely_time = tp_renew_paths(scatter) / worth_of_links(self);
+static bool is_done(const descent *self)
+{
+    return is_within(self, wanted_gap(self)) || self->work >= self->goal.effort;
+}
 
+/* Prices move less at first, while the traffic is far from settled; and in a search that drags on, since it
+ * may be swinging. */
+static void sweep(descent *self)
+{
+    guint count = self->bushes->len;
+    guint stride = tp_stride(self->sweeps, count);
+
+    for (guint turn = 0; turn < count; turn++)
+        self->work +=
+            tp_settle_bush(self->bushes->pdata[(self->sweeps + turn * stride) % count], self->sweeps);
+    self->sweeps++;
+
+    double caution = self->sweeps / (self->sweeps + cautious_sweeps);
+    move_prices(self, price_step * caution * CLAMP(self->goal.quick_effort / self->work, 0.1, 1));
+}
+
+/* Stiff links even out the loads, and soft ones the costs, so the stiffness helps whichever is further off.
+ */
+static void balance(descent *self, double likely_bound)
+{
+    double aim = fmax(self->target, self->proof.time);
+    double overload = fmax(self->time - aim, 1e-12);
+    double shortfall = fmax(fmin(fabs(aim - likely_bound), aim - self->proof.time), 1e-12);
+
+    stiffen(self, CLAMP(pow(overload / shortfall, 0.2), 0.5, 2));
+    move_prices(self, 0);
+}
+
+static void search(descent *self)
+{
+    double toll = least_toll * self->mean_price;
+    double most_toll = self->mean_price;
+    double saving = first_saving * self->mean_price;
+    double sweeps = first_sweeps;
+
+    while (!is_done(self)) {
+        tp_renewed renewed =
+            tp_renew_chords(self->task, self->bushes, self->sweeps, toll, self->temper.choosiness * saving);
+        double likely_bound = fmax(renewed.cost / worth_of_links(self, toll), self->proof.time);
+
+        self->work += renewed.work;
+        saving = renewed.typical_saving;
         sweeps = fmin(sweeps * sweep_growth, most_sweeps);
-        for (int sweep = 0; sweep < sweeps; sweep++) {
-            tp_settle_paths(scatter);
-            move_prices(self);
-            if (is_within(self, tolerance))
-                return;
-        }
+        for (int i = 0; i < sweeps && (i == 0 || !is_done(self)); i++)
+            sweep(self);
 
-        double gap = self->time / fmax(likely_time, self->proof.time) - 1;
-        double wanted = scatter->work < goal.quick_effort ? tolerance : near_enough;
-        if (gap <= 3 * wanted)
+        double gap = self->time / likely_bound - 1;
+        if (gap <= 1.5 * wanted_gap(self) && !is_done(self))
             seek_proof(self);
-        if (is_within(self, wanted))
-            return;
-
-        toll = CLAMP(toll_for_gap * fabs(gap), least_toll, toll * toll_decay);
-        scatter->toll = toll * self->first_price;
-        stiffen(self);
+        most_toll = fmin(toll_for_gap * fabs(gap) * self->mean_price, toll_decay * most_toll);
+        toll = fmax(most_toll, least_toll * self->mean_price);
+        balance(self, likely_bound);
     }
     if (!is_within(self, tolerance))
         seek_proof(self);
 }
 
-static GPtrArray *trees_of(const tp_scatter *scatter)
+/* First the links' room, up to the busiest's time, goes to make the trees fewer and shallower. */
+static GPtrArray *finish_trees(descent *self)
 {
-    const tp_wiring_graph *wiring = scatter->task->wiring;
-    GPtrArray *trees = g_ptr_array_new_with_free_func((GDestroyNotify)tp_sketch_free);
-    g_autofree double *copies = tp_scatter_traffic(scatter);
+    GPtrArray *trees = g_ptr_array_new();
 
-    for (int root = 0; root < tp_task_roots(scatter->task); root++)
-        tp_peel_trees(scatter->task, tp_wiring_root(wiring, root), &copies[(size_t)root * wiring->arcs->len],
-                      trees);
+    for (const limit *one = self->limits; one < self->limits + self->count; one++)
+        self->springs[one->link].tension -= one->price;
+    move_target(self, self->time - self->target);
+    for (guint i = 0; i < self->bushes->len; i++) {
+        const tp_bush *bush = self->bushes->pdata[i];
+        tp_prune_bush(bush);
+        tp_peel_trees(self->task, bush->root, bush->copies, trees);
+    }
     return trees;
 }
 
 tp_packing *tp_pack_by_descent(const tp_task *task, tp_packing_goal goal)
 {
-    tp_task halved = *task;
-
-    /* The mean of a best schedule and its reverse is as good, and has half as many paths to find. */
-    halved.paired = task->collective == TP_ALLTOALL && tp_wiring_is_mesh(task->wiring);
-
-    g_autoptr(tp_scatter) scatter = tp_scatter_new(&halved);
+    g_autofree tp_spring *springs = g_new0(tp_spring, tp_wiring_link_count(task->wiring) + 1);
     g_autofree limit *limits = g_new(limit, tp_wiring_link_count(task->wiring));
-    descent self = {scatter, limits, .firmness = 1, .proof = {1, NULL}};
+    g_autoptr(GPtrArray) bushes = g_ptr_array_new_with_free_func((GDestroyNotify)tp_bush_free);
+    descent self = {task,
+                    goal,
+                    task->collective == TP_SENDRECV ? sendrecv_temper : alltoall_temper,
+                    springs,
+                    limits,
+                    .bushes = bushes,
+                    .proof = {1, NULL}};
 
-    set_first_prices(&self, goal.bound);
-    lay_first_paths(&self);
-    search(&self, goal);
+    set_first_prices(&self);
+    seek_proof(&self);
+    lay_traffic(&self);
+    search(&self);
 
-    tp_packing *packing = g_new(tp_packing, 1);
-    *packing = (tp_packing){
-        .task = *task,
-        .sketches = trees_of(scatter),
-        .rate = goal.bound / self.time,
-        .bound = goal.bound / self.proof.time,
-        .work = scatter->work,
-        .cut_short = !is_within(&self, tolerance),
-        .priced = self.proof.priced,
-    };
-    return packing;
+    GPtrArray *trees = finish_trees(&self);
+    return tp_packing_new(
+        task, goal, (tp_outcome){trees, self.time, self.proof, self.work, !is_within(&self, tolerance)});
 }

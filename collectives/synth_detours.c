@@ -70,14 +70,14 @@ static void set_levels(const tp_task *task, tp_sketch *tree)
 
     for (int vertex = 0; vertex < (int)task->wiring->vertices->len; vertex++)
         stops[vertex].level = vertex == tree->root ? 0 : G_MAXINT;
-    for (guint i = 0; i < tree->hops->len; i++) {
-        const tp_hop *hop = tp_sketch_hop(tree, i);
-        stops[hop->to].hop = (int)i;
+    for (int i = 0; i < tree->hop_count; i++) {
+        const tp_hop *hop = &tree->hops[i];
+        stops[hop->to].hop = i;
         stops[hop->to].depth = stops[hop->from].depth + 1;
         deepest = MAX(deepest, stops[hop->to].depth);
     }
-    for (guint i = 0; i < tree->hops->len; i++) {
-        const tp_hop *hop = tp_sketch_hop(tree, i);
+    for (int i = 0; i < tree->hop_count; i++) {
+        const tp_hop *hop = &tree->hops[i];
         int first_level = stage_of(task, hop->to) ? deepest + 1 : 0;
         stops[hop->to].level = first_level + stops[hop->to].depth;
         stops[hop->to].ceiling = first_level + deepest;
@@ -137,6 +137,8 @@ static void go_back_from(tp_detour_search *search, int vertex, double *work)
         search->departures[arc->from] = wiring->arcs_in[in];
         if (tp_task_rests_at(search->task, arc->from))
             try_start(search, arc->from);
+        else if (tp_wiring_vertex(wiring, arc->from)->is_bend)
+            go_back_from(search, arc->from, work);
         else
             (visited ? tp_heap_rekey : tp_heap_push)(&search->queue, arc->from, distance);
     }
@@ -144,7 +146,7 @@ static void go_back_from(tp_detour_search *search, int vertex, double *work)
 
 static bool is_same_way(const tp_sketch *tree, const tp_hop *a, const tp_hop *b)
 {
-    const int *arcs = (const int *)tree->arcs->data;
+    const int *arcs = tree->arcs;
 
     return a->to == b->to && a->arc_count == b->arc_count &&
            memcmp(&arcs[a->first_arc], &arcs[b->first_arc], a->arc_count * sizeof *arcs) == 0;
@@ -152,11 +154,11 @@ static bool is_same_way(const tp_sketch *tree, const tp_hop *a, const tp_hop *b)
 
 static const tp_hop *known_way(const tp_sketch *tree, const tp_hop *way)
 {
-    const tp_hop *own = tp_sketch_hop(tree, tree->stops[way->to].hop);
+    const tp_hop *own = &tree->hops[tree->stops[way->to].hop];
 
-    for (guint i = 0; i < tree->detours->len; i++)
-        if (is_same_way(tree, &tp_sketch_detour(tree, i)->hop, way))
-            return &tp_sketch_detour(tree, i)->hop;
+    for (int i = 0; i < tree->detour_count; i++)
+        if (is_same_way(tree, &tree->detours[i].hop, way))
+            return &tree->detours[i].hop;
     return is_same_way(tree, own, way) ? own : NULL;
 }
 
@@ -167,7 +169,8 @@ static void keep_detour(tp_sketch *tree, const tp_hop *way)
 
     hang(from, to);
     to->depth = MAX(to->depth, from->depth + 1);
-    g_array_append_vals(tree->detours, &(tp_detour){.hop = *way}, 1);
+    tree->detours = g_renew(tp_detour, tree->detours, tree->detour_count + 1);
+    tree->detours[tree->detour_count++] = (tp_detour){.hop = *way};
 }
 
 bool tp_find_detour(tp_detour_search *search, tp_hop *way, double *work)
@@ -186,15 +189,15 @@ bool tp_find_detour(tp_detour_search *search, tp_hop *way, double *work)
     if (search->start < 0)
         return false;
 
-    *way = (tp_hop){search->start, way->to, (int)tree->arcs->len, 0, way->copies};
+    *way = (tp_hop){search->start, way->to, tree->arc_count, 0, way->copies};
     for (int at = way->from; at != way->to; way->arc_count++) {
-        g_array_append_val(tree->arcs, search->departures[at]);
+        *tp_sketch_add_arcs(tree, 1) = search->departures[at];
         at = tp_wiring_arc(search->task->wiring, search->departures[at])->to;
     }
 
     const tp_hop *known = known_way(tree, way);
     if (known) {
-        g_array_set_size(tree->arcs, way->first_arc);
+        tree->arc_count = way->first_arc;
         *way = *known;
     } else {
         keep_detour(tree, way);
@@ -212,23 +215,26 @@ static int by_level(gconstpointer a, gconstpointer b, gpointer stops)
  * `at`, and its share is the part from there to the next change. */
 static tp_sketch *tree_at(const tp_task *task, const tp_sketch *tree, double at)
 {
-    tp_sketch *plain = tp_sketch_new(tree->root, g_array_copy(tree->hops), g_array_ref(tree->arcs));
-    g_autofree double *taken = g_new0(double, tree->hops->len);
+    tp_sketch *plain = tp_sketch_new(tree->root, tree->hop_count);
+    g_autofree double *taken = g_new0(double, tree->hop_count);
     double end = tree->share;
 
-    for (guint i = 0; i < tree->detours->len; i++) {
-        const tp_detour *detour = tp_sketch_detour(tree, i);
+    plain->hop_count = tree->hop_count;
+    memcpy(plain->hops, tree->hops, tree->hop_count * sizeof(tp_hop));
+    memcpy(tp_sketch_add_arcs(plain, tree->arc_count), tree->arcs, tree->arc_count * sizeof(int));
+    for (int i = 0; i < tree->detour_count; i++) {
+        const tp_detour *detour = &tree->detours[i];
         int hop = tree->stops[detour->hop.to].hop;
         bool is_next = taken[hop] <= at + least_share;
 
         taken[hop] += fmax(detour->share, 0);
         if (is_next && taken[hop] > at + least_share) {
-            g_array_index(plain->hops, tp_hop, hop) = detour->hop;
+            plain->hops[hop] = detour->hop;
             end = MIN(end, taken[hop]);
         }
     }
-    if (tree->detours->len)
-        g_array_sort_with_data(plain->hops, by_level, tree->stops);
+    if (tree->detour_count)
+        g_qsort_with_data(plain->hops, plain->hop_count, sizeof(tp_hop), by_level, tree->stops);
     plain->share = end - at;
     return tp_sketch_finish(plain, task);
 }

@@ -78,8 +78,7 @@ static tp_hops slowest_way(const tp_forest *forest)
     for (guint i = 0; i < forest->packing->sketches->len; i++) {
         const tp_sketch *sketch = forest->packing->sketches->pdata[i];
         ways[sketch->root] = (tp_hops){0};
-        for (const tp_hop *hop = tp_sketch_hop(sketch, 0); hop < tp_sketch_hop(sketch, sketch->hops->len);
-             hop++) {
+        for (const tp_hop *hop = sketch->hops; hop < sketch->hops + sketch->hop_count; hop++) {
             ways[hop->to] = ways[hop->from];
             count_hop(forest->wiring, sketch, hop, forest->packing->task.collective == TP_ALLREDUCE ? 2 : 1,
                       &ways[hop->to]);

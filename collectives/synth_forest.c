@@ -26,22 +26,13 @@ double tp_forest_tree_count(const tp_forest *forest)
     return (turns->len - 1.0) * forest->packing->sketches->len;
 }
 
-static int edge_count(const tp_wiring_graph *wiring, const tp_sketch *sketch)
-{
-    int edges = 0;
-
-    for (guint hop = 0; hop < sketch->hops->len; hop++)
-        edges += tp_wiring_vertex(wiring, tp_sketch_hop(sketch, hop)->to)->stands_for;
-    return edges;
-}
-
 double tp_forest_edge_count(const tp_forest *forest)
 {
     const GPtrArray *sketches = forest->packing->sketches;
     double edges = 0;
 
     for (guint i = 0; i < sketches->len; i++)
-        edges += edge_count(forest->wiring, sketches->pdata[i]);
+        edges += ((const tp_sketch *)sketches->pdata[i])->edge_count;
     return edges * tp_forest_tree_count(forest) / sketches->len;
 }
 
@@ -99,9 +90,12 @@ static int turned_end(const tp_wiring_graph *wiring, instance self, double at)
     }
 
     int twin = tp_fold_twin(wiring->fold, site->original, self.copy);
-    return tp_wiring_vertex(wiring, self.vertex)->kind == TP_GPU_VERTEX
-               ? tp_wiring_rank(wiring, self.vertex, twin)
-               : wiring->fold->job->ranks + twin;
+    const tp_vertex *vertex = tp_wiring_vertex(wiring, self.vertex);
+    const tp_job *job = wiring->fold->job;
+    return vertex->kind == TP_GPU_VERTEX
+               ? job->first_rank[tp_site_node(wiring->fold, tp_fold_site(wiring->fold, twin))] +
+                     vertex->offset
+               : job->ranks + twin;
 }
 
 static tp_tree_edge edge_with_nics(const tp_wiring_graph *wiring, const tp_sketch *sketch, const tp_hop *hop)
@@ -122,8 +116,8 @@ static tp_tree_edge edge_with_nics(const tp_wiring_graph *wiring, const tp_sketc
 static void list_edges(const tp_wiring_graph *wiring, const tp_sketch *sketch, double at, const int *ends,
                        tp_tree_edge *edges)
 {
-    for (guint i = 0; i < sketch->hops->len; i++) {
-        const tp_hop *hop = tp_sketch_hop(sketch, i);
+    for (int i = 0; i < sketch->hop_count; i++) {
+        const tp_hop *hop = &sketch->hops[i];
         tp_tree_edge edge = edge_with_nics(wiring, sketch, hop);
 
         *edges++ = (tp_tree_edge){ends[hop->from], ends[hop->to], edge.from_nic, edge.to_nic};
@@ -156,7 +150,7 @@ void tp_visit_trees(const tp_synthesis *synthesis, void (*visit)(const tp_tree *
             double root_rate = synthesis->rate / tp_task_shares(&packing->task) *
                                tp_task_senders(&packing->task, sketch->root);
 
-            g_array_set_size(edges, edge_count(wiring, sketch));
+            g_array_set_size(edges, sketch->edge_count);
             list_edges(wiring, sketch, at, ends, (tp_tree_edge *)edges->data);
             visit(&(tp_tree){ends[sketch->root], root_rate * sketch->share * width, sketch->depth,
                              (int)edges->len, (tp_tree_edge *)edges->data},
@@ -185,8 +179,7 @@ double *tp_forest_link_loads(const tp_forest *forest)
     for (guint i = 0; i < forest->packing->sketches->len; i++) {
         const tp_sketch *sketch = forest->packing->sketches->pdata[i];
         double data = sketch->share * tp_task_senders(task, sketch->root) / tp_task_shares(task);
-        for (const tp_hop *hop = tp_sketch_hop(sketch, 0); hop < tp_sketch_hop(sketch, sketch->hops->len);
-             hop++) {
+        for (const tp_hop *hop = sketch->hops; hop < sketch->hops + sketch->hop_count; hop++) {
             for (int step = 0; step < hop->arc_count; step++) {
                 int link = tp_hop_arc(forest->wiring, sketch, hop, step)->link;
                 double load = data * hop->copies * tp_task_waste(task, link) /

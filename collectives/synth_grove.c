@@ -52,8 +52,8 @@ static int link_between(const tp_grove *grove, int from, int to)
 void tp_grove_plant(tp_grove *grove, int first, int count, const tp_sketch *sketch)
 {
     memset(parent_in(grove, first, sketch->root), sketch->root, count);
-    for (guint i = 0; i < sketch->hops->len; i++) {
-        const tp_hop *hop = tp_sketch_hop(sketch, i);
+    for (int i = 0; i < sketch->hop_count; i++) {
+        const tp_hop *hop = &sketch->hops[i];
         memset(parent_in(grove, first, hop->to), hop->from, count);
         grove->room[link_between(grove, hop->from, hop->to)] -= count;
     }
@@ -105,18 +105,15 @@ static void list_downwards(const tp_grove *grove, int tree, int *order)
 tp_sketch *tp_grove_sketch(const tp_grove *grove, int tree)
 {
     int order[MOST_GPUS] = {0};
-    tp_hop hops[MOST_GPUS];
-    int arcs[MOST_GPUS];
+    int arrivals[MOST_GPUS] = {0};
 
     list_downwards(grove, tree, order);
-    for (int i = 0; i + 1 < grove->gpus; i++) {
-        hops[i] = (tp_hop){*parent_in(grove, tree, order[i + 1]), order[i + 1], i, 1, 1};
-        arcs[i] = grove->arcs[hops[i].from][hops[i].to];
-    }
 
-    tp_sketch *sketch = tp_sketch_empty(grove->task, order[0]);
-    g_array_append_vals(sketch->hops, hops, grove->gpus - 1);
-    g_array_append_vals(sketch->arcs, arcs, grove->gpus - 1);
+    tp_sketch *sketch = tp_sketch_new(order[0], grove->gpus - 1);
+    for (const int *gpu = order + 1; gpu < order + grove->gpus; gpu++) {
+        arrivals[*gpu] = grove->arcs[*parent_in(grove, tree, *gpu)][*gpu];
+        tp_sketch_add_hop(sketch, grove->task, arrivals, *gpu);
+    }
     return tp_sketch_finish(sketch, grove->task);
 }
 

@@ -10,15 +10,19 @@
 
 #include <math.h>
 
-enum { MOST_TREES = 2048, MOST_ROUNDS = 400, ROUNDS_BEFORE_DEEPENING = 8 };
+enum { MOST_TREES = 4096, MOST_ROUNDS = 400, ROUNDS_BEFORE_DEEPENING = 8 };
 
 /* Of a level, against 1 for a full link. */
 static const double depth_cost = 2, first_depth_cost = 10;
 
+/* Times the goal's quick effort; a mesh's trees are few, and soon written. */
+static const double patience = 1.3;
+
 typedef struct {
     const tp_task *task;
     double bound;
-    int *priced; /* the links that set the bound, if the cut does not */
+    double hurry_at; /* the work after which deeper trees will do */
+    int *priced;     /* the links that set the bound, if the cut does not */
     tp_grove *grove;
     int *capacities; /* by limiting link, in trees */
     bool *blocked;   /* by link */
@@ -120,8 +124,11 @@ static void plant(planter *self, int trees)
     const tp_wiring_graph *wiring = self->task->wiring;
     bool one_root = tp_task_roots(self->task) == 1;
 
+    double work = self->grove ? self->grove->work : 0;
+
     g_clear_pointer(&self->grove, tp_grove_free);
     self->grove = tp_grove_new(self->task, trees);
+    self->grove->work = work;
     self->grove->depth = tp_least_depth(self->task);
     for (int index = 0; index < (int)wiring->arcs->len; index++) {
         const tp_arc *arc = tp_wiring_arc(wiring, index);
@@ -175,6 +182,7 @@ static outcome fit_trees(planter *self)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int least = G_MAXINT;
     int stalled = 0;
+    int deepened_at = G_MAXINT; /* the overload, if the last round ended so */
 
     plant(self, trees);
     for (int round = 0; round < MOST_ROUNDS; round++) {
@@ -186,8 +194,13 @@ static outcome fit_trees(planter *self)
 
         stalled = overload < least ? 1 : stalled + 1;
         least = MIN(least, overload);
-        if (stalled % ROUNDS_BEFORE_DEEPENING == 0 || is_far_too_flat(self, round, overload))
-            self->grove->depth++;
+        bool hurries = self->grove->work > self->hurry_at && overload < deepened_at;
+        bool deepens =
+            hurries || stalled % ROUNDS_BEFORE_DEEPENING == 0 || is_far_too_flat(self, round, overload);
+
+        deepened_at = deepens ? overload : G_MAXINT;
+        if (deepens)
+            self->grove->depth += hurries ? 1 + self->grove->depth / 20 : 1;
         else
             regrow(self, g_rand_int_range(random, 0, trees));
     }
@@ -197,7 +210,7 @@ static outcome fit_trees(planter *self)
 static GPtrArray *distinct_trees(const planter *self)
 {
     const tp_grove *grove = self->grove;
-    GPtrArray *sketches = g_ptr_array_new_with_free_func((GDestroyNotify)tp_sketch_free);
+    GPtrArray *sketches = g_ptr_array_new();
 
     for (int tree = 0; tree < grove->trees; tree++) {
         if (tree == 0 || !tp_grove_trees_match(grove, tree - 1, tree))
@@ -214,7 +227,8 @@ tp_packing *tp_pack_mesh(const tp_task *task, tp_packing_goal goal)
     g_autofree bool *blocked = g_new(bool, links);
     g_autofree double *tolls = g_new0(double, links);
     g_autofree double *costs = g_new0(double, links);
-    planter self = {task, goal.bound, NULL, NULL, capacities, blocked, tolls, costs};
+    planter self = {task,  goal.bound, patience * goal.quick_effort, NULL, NULL, capacities, blocked,
+                    tolls, costs};
     outcome result = BOUND_FELL;
 
     if (task->collective == TP_ALLREDUCE) {
@@ -229,8 +243,8 @@ tp_packing *tp_pack_mesh(const tp_task *task, tp_packing_goal goal)
     if (result == FAILED)
         return NULL;
 
-    tp_packing *packing = g_new(tp_packing, 1);
-    *packing = (tp_packing){*task,      distinct_trees(&self), self.bound,
-                            self.bound, grove->work,           .priced = g_steal_pointer(&priced)};
-    return packing;
+    double time = goal.bound / self.bound;
+    return tp_packing_new(
+        task, goal,
+        (tp_outcome){distinct_trees(&self), time, {time, g_steal_pointer(&priced)}, grove->work, false});
 }

@@ -67,7 +67,7 @@ bool tp_offer_trees(tp_prices *prices, tp_round round)
     return gained;
 }
 
-bool tp_offer_cheapest_trees(tp_prices *prices, double *cost)
+bool tp_offer_cheapest_trees(tp_prices *prices, bool adds, double *cost)
 {
     tp_program *program = prices->program;
     g_autoptr(GPtrArray) trees = tp_cheapest_trees(program->task, prices->costs);
@@ -78,7 +78,10 @@ bool tp_offer_cheapest_trees(tp_prices *prices, double *cost)
     for (guint i = 0; i < trees->len; i++) {
         tp_program_weigh_tree(program, trees->pdata[i]);
         *cost += tp_program_cost(program, prices->of_time);
-        gained |= offer(program, trees->pdata[i], false);
+        if (adds)
+            gained |= offer(program, trees->pdata[i], false);
+        else
+            tp_sketch_free(trees->pdata[i]);
     }
     return gained;
 }
@@ -121,7 +124,7 @@ static double helpful_share(const tp_program *program)
 static bool offer_detour(const relief *self, tp_hop way, double share)
 {
     tp_program *program = self->prices->program;
-    guint known = self->tree->detours->len;
+    int known = self->tree->detour_count;
     tp_hop cheaper = way;
     if (share <= 0 || !needs_relief(self, &way, share) ||
         !tp_find_detour(self->search, &cheaper, &program->work))
@@ -129,23 +132,23 @@ static bool offer_detour(const relief *self, tp_hop way, double share)
 
     tp_program_weigh_change(program, self->tree, &way, &cheaper);
     tp_try_column(self->prices, fmin(share, helpful_share(program)));
-    return self->tree->detours->len > known && tp_program_add_detour(program, self->tree);
+    return self->tree->detour_count > known && tp_program_add_detour(program, self->tree);
 }
 
 static bool relieve_tree(const relief *self)
 {
     tp_sketch *tree = self->tree;
-    g_autofree double *diverted = g_new0(double, tree->hops->len);
+    g_autofree double *diverted = g_new0(double, tree->hop_count);
     bool gained = false;
 
     tp_search_tree(self->search, tree, self->prices->depth_cost);
-    for (guint i = tree->detours->len; i-- > 0;) {
-        tp_detour detour = *tp_sketch_detour(tree, i);
+    for (int i = tree->detour_count; i-- > 0;) {
+        tp_detour detour = tree->detours[i];
         diverted[tree->stops[detour.hop.to].hop] += detour.share;
         gained |= offer_detour(self, detour.hop, detour.share);
     }
-    for (guint i = 0; i < tree->hops->len; i++)
-        gained |= offer_detour(self, *tp_sketch_hop(tree, i), tree->share - diverted[i]);
+    for (int i = 0; i < tree->hop_count; i++)
+        gained |= offer_detour(self, tree->hops[i], tree->share - diverted[i]);
     return gained;
 }
 

@@ -13,8 +13,9 @@ typedef struct {
 /* Each root that has data of its own gets a tree at least. */
 bool tp_offer_trees(tp_prices *prices, tp_round round);
 
-/* The cheapest tree for each demand. What they cost together is a time that no solution beats. */
-bool tp_offer_cheapest_trees(tp_prices *prices, double *cost);
+/* The cheapest tree for each demand, which it only weighs unless it `adds`. What they cost together is a time
+ * that no solution beats. */
+bool tp_offer_cheapest_trees(tp_prices *prices, bool adds, double *cost);
 
 /* Ways round the links that are busy for `time` or longer, for the trees in use. */
 bool tp_offer_detours(tp_prices *prices, double time);

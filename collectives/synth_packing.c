@@ -6,14 +6,14 @@
 #include "collectives/synth_descent.h"
 #include "collectives/synth_mesh.h"
 
-/* Past these, scattered data goes by descent. Across nodes that pays only where no twins fold. */
-enum { MOST_LIMITS_IN_A_NODE = 128, MOST_SENDERS = 64 };
-
+/* Past so many limiting links in one node, or senders in several, scattered data goes by descent. */
 static bool takes_descent(const tp_task *task)
 {
+    bool to_all = task->collective == TP_ALLTOALL;
+
     if (task->wiring->fold->job->nodes == 1)
-        return tp_task_scatters(task) && tp_task_limits(task) > MOST_LIMITS_IN_A_NODE;
-    return task->collective == TP_SENDRECV && tp_task_roots(task) > MOST_SENDERS;
+        return tp_task_scatters(task) && tp_task_limits(task) > (to_all ? 64 : 128);
+    return tp_task_scatters(task) && tp_task_roots(task) > (to_all ? 128 : 64);
 }
 
 static bool takes_regrafting(const tp_task *task)
@@ -28,6 +28,35 @@ tp_packing *tp_pack_trees(const tp_task *task, tp_packing_goal goal)
 
     tp_packing *packing = takes_regrafting(task) ? tp_pack_mesh(task, goal) : NULL;
     return packing ? packing : tp_pack_by_columns(task, goal);
+}
+
+void tp_keep_proof(tp_proof *proof, const tp_wiring_graph *wiring, double time, const double *prices)
+{
+    if (time <= MAX(proof->time, 1 + 1e-7))
+        return;
+
+    g_free(proof->priced);
+    *proof = (tp_proof){time, g_new0(int, tp_wiring_link_count(wiring))};
+    for (int link = 0; link < tp_wiring_link_count(wiring); link++)
+        if (prices[link] > 1e-8)
+            proof->priced[link] = tp_wiring_bundle(wiring, link)->alike;
+}
+
+tp_packing *tp_packing_new(const tp_task *task, tp_packing_goal goal, tp_outcome outcome)
+{
+    tp_packing *packing = g_new(tp_packing, 1);
+
+    g_ptr_array_set_free_func(outcome.sketches, (GDestroyNotify)tp_sketch_free);
+    *packing = (tp_packing){
+        .task = *task,
+        .sketches = outcome.sketches,
+        .rate = outcome.time > 0 ? goal.bound / outcome.time : 0,
+        .bound = goal.bound / outcome.proof.time,
+        .work = outcome.work,
+        .cut_short = outcome.cut_short,
+        .priced = outcome.proof.priced,
+    };
+    return packing;
 }
 
 void tp_packing_free(tp_packing *packing)

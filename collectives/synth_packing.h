@@ -20,6 +20,28 @@ typedef struct {
     int *priced; /* by link: how many like it have a price in that proof; NULL when there is no such proof */
 } tp_packing;
 
+/* Where prices on the links add up to 1, no trees take less time than the cheapest cost. Times are in units
+ * of what the goal's bound would take. */
+typedef struct {
+    double time; /* 1 at first */
+    int *priced; /* by link: how many like it have a price; NULL while the goal's bound stands */
+} tp_proof;
+
+/* Keeps the time that `prices`, by link, prove, if it is more than was known. */
+void tp_keep_proof(tp_proof *proof, const tp_wiring_graph *wiring, double time, const double *prices);
+
+/* What a search comes to. */
+typedef struct {
+    GPtrArray *sketches;
+    double time; /* that they take; 0 when there are none */
+    tp_proof proof;
+    double work;
+    bool cut_short;
+} tp_outcome;
+
+/* Takes the sketches and the proof. */
+tp_packing *tp_packing_new(const tp_task *task, tp_packing_goal goal, tp_outcome outcome);
+
 /* Every GPU must be able to reach every other. */
 tp_packing *tp_pack_trees(const tp_task *task, tp_packing_goal goal);
 void tp_packing_free(tp_packing *packing);

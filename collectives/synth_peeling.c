@@ -117,8 +117,12 @@ static double take_tree(const peeling *self)
 
 static tp_sketch *sketch_of(const peeling *self, double share)
 {
-    tp_sketch *sketch = tp_sketch_empty(self->task, self->root);
+    int hops = 0;
 
+    for (int i = 1; i < self->count; i++)
+        hops += self->passed[self->order[i]] > 0 && tp_task_rests_at(self->task, self->order[i]);
+
+    tp_sketch *sketch = tp_sketch_new(self->root, hops);
     for (int i = 1; i < self->count; i++)
         if (self->passed[self->order[i]] > 0 && tp_task_rests_at(self->task, self->order[i]))
             tp_sketch_add_hop(sketch, self->task, self->arrivals, self->order[i]);

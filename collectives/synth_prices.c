@@ -47,8 +47,8 @@ static double average_hop_cost(const tp_prices *prices)
     tp_sketch *sample = tp_grow_tree(task, prices->costs, tp_wiring_root(task->wiring, 0), 0);
     double hops = 0;
 
-    for (guint i = 0; i < sample->hops->len; i++)
-        hops += tp_sketch_hop(sample, i)->copies * tp_task_senders(task, sample->root);
+    for (int i = 0; i < sample->hop_count; i++)
+        hops += (double)sample->hops[i].copies * tp_task_senders(task, sample->root);
     tp_program_weigh_tree(prices->program, sample);
     tp_sketch_free(sample);
     return tp_program_cost(prices->program, prices->of_time) / hops;

@@ -72,8 +72,8 @@ static void weigh_hop(tp_program *program, const tp_sketch *tree, const tp_hop *
 void tp_program_weigh_tree(tp_program *program, const tp_sketch *tree)
 {
     program->entries = 0;
-    for (guint i = 0; i < tree->hops->len; i++)
-        weigh_hop(program, tree, tp_sketch_hop(tree, i), tp_sketch_hop(tree, i)->copies);
+    for (int i = 0; i < tree->hop_count; i++)
+        weigh_hop(program, tree, &tree->hops[i], tree->hops[i].copies);
 }
 
 void tp_program_weigh_change(tp_program *program, const tp_sketch *tree, const tp_hop *from, const tp_hop *to)
@@ -151,10 +151,10 @@ void tp_program_add_tree(tp_program *program, tp_sketch *tree)
 
 bool tp_program_add_detour(tp_program *program, tp_sketch *tree)
 {
-    tp_detour *detour = tp_sketch_detour(tree, tree->detours->len - 1);
+    tp_detour *detour = &tree->detours[tree->detour_count - 1];
     tp_stop *stop = &tree->stops[detour->hop.to];
 
-    tp_program_weigh_change(program, tree, tp_sketch_hop(tree, stop->hop), &detour->hop);
+    tp_program_weigh_change(program, tree, &tree->hops[stop->hop], &detour->hop);
     detour->column = add_column(program, ensure_row(program, &stop->row, tree->column));
     return gains(program, stop->row, 0);
 }
@@ -199,9 +199,8 @@ static void read_solution(tp_program *program, bool optimal)
     for (guint i = 0; i < program->sketches->len; i++) {
         tp_sketch *tree = tree_at(program, i);
         tree->share = glp_get_col_prim(program->lp, tree->column);
-        for (guint k = 0; k < tree->detours->len; k++)
-            tp_sketch_detour(tree, k)->share =
-                glp_get_col_prim(program->lp, tp_sketch_detour(tree, k)->column);
+        for (int k = 0; k < tree->detour_count; k++)
+            tree->detours[k].share = glp_get_col_prim(program->lp, tree->detours[k].column);
     }
 }
 

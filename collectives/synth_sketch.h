@@ -7,7 +7,7 @@
 typedef struct {
     int from, to;
     int first_arc, arc_count; /* in the tree's arcs */
-    double copies;            /* of the root's data that it carries, with its repeats */
+    int copies;               /* of the root's data that it carries, with its repeats */
 } tp_hop;
 
 /* Another hop into a stop, which takes a part of its tree's share (synth_detours.h). */
@@ -31,19 +31,24 @@ typedef struct {
     int root;
     int depth;
     double share; /* of the data of its root; for an All-Reduce, of all the data */
-    GArray *hops; /* tp_hop, each after the one that feeds it */
-    GArray *arcs; /* int */
+    tp_hop *hops; /* each after the one that feeds it */
+    int *arcs;
+    int hop_count, arc_count, arc_room;
+    int edge_count; /* the hops, with their repeats */
 
     /* Only while it is in a program */
     int column;
-    GArray *detours; /* tp_detour */
-    tp_stop *stops;  /* by vertex; NULL until detours are sought */
+    tp_detour *detours;
+    int detour_count;
+    tp_stop *stops; /* by vertex; NULL until detours are sought */
 } tp_sketch;
 
-/* Takes the two arrays. */
-tp_sketch *tp_sketch_new(int root, GArray *hops, GArray *arcs);
-tp_sketch *tp_sketch_empty(const tp_task *task, int root);
+/* Without a hop yet, and with room for so many. */
+tp_sketch *tp_sketch_new(int root, int hops);
 void tp_sketch_free(tp_sketch *sketch);
+
+/* Returns the place for so many more arcs. */
+int *tp_sketch_add_arcs(tp_sketch *sketch, int count);
 
 /* Adds the way to `to` from the stop before it, and returns that. `arrivals` has the arc into each vertex. */
 int tp_sketch_add_hop(tp_sketch *sketch, const tp_task *task, const int *arrivals, int to);
@@ -51,20 +56,10 @@ int tp_sketch_add_hop(tp_sketch *sketch, const tp_task *task, const int *arrival
 /* Counts its depth and what each hop carries, drops the hops that lead to nobody, and returns it. */
 tp_sketch *tp_sketch_finish(tp_sketch *sketch, const tp_task *task);
 
-static inline tp_detour *tp_sketch_detour(const tp_sketch *sketch, guint index)
-{
-    return &g_array_index(sketch->detours, tp_detour, index);
-}
-
-static inline const tp_hop *tp_sketch_hop(const tp_sketch *sketch, guint index)
-{
-    return &g_array_index(sketch->hops, tp_hop, index);
-}
-
 static inline const tp_arc *tp_hop_arc(const tp_wiring_graph *wiring, const tp_sketch *sketch,
                                        const tp_hop *hop, int index)
 {
-    return tp_wiring_arc(wiring, g_array_index(sketch->arcs, int, hop->first_arc + index));
+    return tp_wiring_arc(wiring, sketch->arcs[hop->first_arc + index]);
 }
 
 /* The depth of a vertex, which only GPUs add to. */

@@ -9,7 +9,6 @@ typedef struct {
     tp_collective collective;
     bool nvswitches_add, fabric_adds;
     bool nvswitches_free; /* their links have no limit, which bounds whatever they might do */
-    bool paired;          /* an AllToAll on a mesh, in which two GPUs use the same paths in both directions */
 } tp_task;
 
 /* Whether a message is one share for each GPU. */
@@ -41,9 +40,8 @@ static inline bool tp_task_serves(const tp_task *task, int root, int vertex)
     if (task->collective != TP_SENDRECV)
         return true;
 
-    int sender = tp_wiring_rank(wiring, root, tp_wiring_vertex(wiring, root)->site);
-    return tp_wiring_rank(wiring, vertex, tp_wiring_vertex(wiring, vertex)->site) ==
-           (sender + 1) % wiring->fold->job->ranks;
+    int ahead = tp_wiring_vertex(wiring, vertex)->rank - tp_wiring_vertex(wiring, root)->rank;
+    return ahead == 1 || ahead == 1 - wiring->fold->job->ranks;
 }
 
 /* The bytes that a link carries for each byte of data. */
@@ -84,7 +82,7 @@ static inline double tp_task_shares(const tp_task *task)
 /* Whether it loads both directions of each wire alike. */
 static inline bool tp_task_goes_both_ways(const tp_task *task)
 {
-    return task->collective == TP_ALLREDUCE || task->paired;
+    return task->collective == TP_ALLREDUCE;
 }
 
 /* Then one link stands for the two. */

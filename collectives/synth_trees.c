@@ -27,14 +27,16 @@ static frontier frontier_new(const tp_task *task, const double *costs)
     frontier self = {task,
                      costs,
                      g_new(double, count),
-                     g_new0(int, count),
+                     g_new(int, count),
                      g_new0(bool, count),
                      g_new0(bool, count),
                      tp_heap_make((int)count),
                      false};
 
-    for (guint vertex = 0; vertex < count; vertex++)
+    for (guint vertex = 0; vertex < count; vertex++) {
         self.distances[vertex] = HUGE_VAL;
+        self.arrivals[vertex] = -1;
+    }
     return self;
 }
 
@@ -83,7 +85,7 @@ static void go_on_from(frontier *self, int vertex)
         if (G_UNLIKELY(distance < distances[to]) && !self->reached[to]) {
             distances[to] = distance;
             self->arrivals[to] = index;
-            enqueue(self, to);
+            (tp_wiring_vertex(wiring, to)->is_bend ? go_on_from : enqueue)(self, to);
         }
     }
 }
@@ -115,7 +117,7 @@ tp_sketch *tp_grow_tree(const tp_task *task, const double *costs, int root, doub
     g_auto(frontier) ways = frontier_new(task, costs);
     g_autofree int *depths = g_new0(int, wiring->vertices->len);
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(int));
-    tp_sketch *sketch = tp_sketch_empty(task, root);
+    tp_sketch *sketch = tp_sketch_new(root, wiring->switches_and_gpus);
     bool scatters = tp_task_scatters(task);
 
     ways.looks_ahead = depth_cost > 0 && tp_task_roots(task) == 1;
@@ -138,14 +140,14 @@ tp_sketch *tp_grow_tree(const tp_task *task, const double *costs, int root, doub
     return tp_sketch_finish(sketch, task);
 }
 
-tp_ways tp_cheapest_ways(const tp_task *task, const double *costs, int root, int goal)
+tp_ways tp_cheapest_ways(const tp_task *task, const double *costs, int root)
 {
     g_auto(frontier) ways = frontier_new(task, costs);
     const int *first_arc = task->wiring->first_arc;
     double work = 2.0 * task->wiring->vertices->len;
 
     start_from(&ways, root, 0);
-    while (ways.queue.count && ways.queue.entries[0].item != goal) {
+    while (ways.queue.count) {
         int vertex = tp_heap_pop(&ways.queue);
         go_on_from(&ways, vertex);
         work += 60 + 3 * (first_arc[vertex + 1] - first_arc[vertex]);
@@ -232,11 +234,11 @@ static tp_sketch *cheapest_tree(const tp_task *task, const atlas *ways, const tp
     g_autofree tp_presence *presence = g_new0(tp_presence, count);
     g_autofree int *parents = g_new0(int, count);
     g_autofree bool *wanted = g_new0(bool, task->wiring->vertices->len);
-    tp_sketch *sketch = tp_sketch_empty(task, any->root);
+    tp_sketch *sketch = tp_sketch_new(any->root, any->hop_count);
 
-    for (guint i = 0; i < any->hops->len; i++)
-        wanted[tp_sketch_hop(any, i)->to] = true;
-    for (int stage = 0; sketch->hops->len < any->hops->len; stage++) {
+    for (int i = 0; i < any->hop_count; i++)
+        wanted[any->hops[i].to] = true;
+    for (int stage = 0; sketch->hop_count < any->hop_count; stage++) {
         for (int stop = 0; stop < count; stop++) {
             int vertex = stop_at(ways, stop);
             if (vertex == any->root)

@@ -11,12 +11,11 @@ tp_sketch *tp_grow_tree(const tp_task *task, const double *costs, int root, doub
 typedef struct {
     int root;
     double *distances; /* by vertex */
-    int *arrivals;     /* by vertex: the last arc of the way to it */
+    int *arrivals;     /* by vertex: the last arc of the way to it, or -1 */
     double work;       /* that it took, in about a nanosecond each */
 } tp_ways;
 
-/* With a `goal` of 0 or more, the ways to vertices beyond it may be missing, or not the cheapest. */
-tp_ways tp_cheapest_ways(const tp_task *task, const double *costs, int root, int goal);
+tp_ways tp_cheapest_ways(const tp_task *task, const double *costs, int root);
 void tp_ways_clear(tp_ways *ways);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tp_ways, tp_ways_clear)
 

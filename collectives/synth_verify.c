@@ -26,8 +26,8 @@ static bool verify_sketch(const tp_task *task, const tp_sketch *sketch, tp_error
     g_autofree bool *reached = g_new0(bool, task->wiring->vertices->len);
 
     reached[sketch->root] = true;
-    for (guint i = 0; i < sketch->hops->len; i++) {
-        const tp_hop *hop = tp_sketch_hop(sketch, i);
+    for (int i = 0; i < sketch->hop_count; i++) {
+        const tp_hop *hop = &sketch->hops[i];
         if (!reached[hop->from] || reached[hop->to] || !is_unbroken(task, sketch, hop))
             return tp_fail(error, "an edge does not lead from the tree to a new GPU");
         reached[hop->to] = true;

@@ -14,6 +14,9 @@ int tp_wiring_add_vertex(tp_wiring_graph *wiring, tp_vertex_kind kind, int index
         vertex.stands_for *= site->copy[level] ? count - 1 : 1;
         vertex.alike *= count;
     }
+    if (kind == TP_GPU_VERTEX)
+        vertex.rank = wiring->fold->job->first_rank[tp_site_node(wiring->fold, site)] + offset;
+    wiring->switches_and_gpus += kind != TP_HOST_VERTEX;
     g_array_append_val(wiring->vertices, vertex);
     return (int)wiring->vertices->len - 1;
 }
@@ -61,6 +64,10 @@ static void index_arcs(tp_wiring_graph *wiring)
         wiring->first_in[tp_wiring_arc(wiring, arc)->to]++;
     }
     for (guint vertex = 0; vertex < wiring->vertices->len; vertex++) {
+        tp_vertex *place = &g_array_index(wiring->vertices, tp_vertex, vertex);
+        int arcs_in = wiring->first_in[vertex] - (vertex ? wiring->first_in[vertex - 1] : 0);
+
+        place->is_bend = place->kind == TP_HOST_VERTEX && MIN(arcs_in, wiring->first_arc[vertex + 1]) <= 1;
         wiring->first_arc[vertex + 1] += wiring->first_arc[vertex];
         wiring->first_in[vertex + 1] += wiring->first_in[vertex];
     }

@@ -13,9 +13,11 @@ typedef struct {
     tp_vertex_kind kind;
     int site;
     int offset;     /* of a GPU's rank from its node's first */
+    int rank;       /* a GPU's */
     int stage;      /* the number of spares that it lies in */
     int stands_for; /* vertices, itself included */
     int alike;      /* vertices that swapping twins can turn it into */
+    bool is_bend;   /* part of a host, with one arc in or one out, so a search goes straight on */
 } tp_vertex;
 
 /* A wire, or pooled cables, with all that swapping twins can turn it into. Its links are 2b and 2b + 1. */
@@ -38,17 +40,18 @@ typedef struct {
 
 typedef struct {
     tp_fold *fold;
-    GArray *vertices;   /* tp_vertex */
-    GArray *bundles;    /* tp_wire_bundle */
-    GArray *arcs;       /* tp_arc, sorted by `from` */
-    int *first_arc;     /* by vertex, and one more */
-    int *arcs_in;       /* the arcs again, sorted by `to` */
-    int *first_in;      /* by vertex, and one more: its first place there */
-    int *first_links;   /* by original site: the first of its bundles' links */
-    GArray *roots;      /* int: the GPUs outside spares, in rank order */
-    bool staged;        /* some traffic passes through host memory */
-    bool pcie_left_out; /* between some GPUs, which NVLink joins */
-    bool waste_varies;  /* among the ways over some link */
+    GArray *vertices;      /* tp_vertex */
+    GArray *bundles;       /* tp_wire_bundle */
+    GArray *arcs;          /* tp_arc, sorted by `from` */
+    int *first_arc;        /* by vertex, and one more */
+    int *arcs_in;          /* the arcs again, sorted by `to` */
+    int *first_in;         /* by vertex, and one more: its first place there */
+    int *first_links;      /* by original site: the first of its bundles' links */
+    GArray *roots;         /* int: the GPUs outside spares, in rank order */
+    int switches_and_gpus; /* the vertices that may be stops */
+    bool staged;           /* some traffic passes through host memory */
+    bool pcie_left_out;    /* between some GPUs, which NVLink joins */
+    bool waste_varies;     /* among the ways over some link */
     bool mirrored;
 } tp_wiring_graph;
 
@@ -88,13 +91,6 @@ static inline int tp_wiring_root(const tp_wiring_graph *wiring, guint index)
 static inline bool tp_wiring_is_mesh(const tp_wiring_graph *wiring)
 {
     return wiring->vertices->len == wiring->roots->len && wiring->fold->job->nodes == 1;
-}
-
-/* The rank of a GPU, in its own site or a twin of that. */
-static inline int tp_wiring_rank(const tp_wiring_graph *wiring, int vertex, int site)
-{
-    return wiring->fold->job->first_rank[tp_site_node(wiring->fold, tp_fold_site(wiring->fold, site))] +
-           tp_wiring_vertex(wiring, vertex)->offset;
 }
 
 /* The cluster's links that one of the wiring's is at a site, as a tie: a node's link is one cable. */

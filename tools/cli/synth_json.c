@@ -100,12 +100,8 @@ static void name_switch(const tree_writer *writer, int end)
     json_object_set_new(writer->switches, key, text_json(name));
 }
 
-static void append_edges(const tree_writer *writer, const tp_tree *tree)
+static char *write_edges(char *at, const tree_writer *writer, const tp_tree *tree)
 {
-    gsize length = writer->out->len;
-    char *at = g_string_set_size(writer->out, length + (gsize)LONGEST_ROW * (2 * tree->edge_count + 1))->str +
-               length;
-
     for (const tp_tree_edge *edge = tree->edges; edge < tree->edges + tree->edge_count; edge++) {
         at = write_row(at, (int[]){edge->from, edge->to}, 2);
         if (edge->to >= writer->ranks)
@@ -115,18 +111,22 @@ static void append_edges(const tree_writer *writer, const tp_tree *tree)
     for (int i = 0; i < tree->edge_count; i++)
         if (tree->edges[i].from_nic >= 0 || tree->edges[i].to_nic >= 0)
             at = write_row(at, (int[]){i, tree->edges[i].from_nic, tree->edges[i].to_nic}, 3);
-    g_string_truncate(writer->out, g_stpcpy(at, "]}") - writer->out->str);
+    return at;
 }
 
 static void append_tree(const tp_tree *tree, void *context)
 {
     const tree_writer *writer = context;
-    char rate[G_ASCII_DTOSTR_BUF_SIZE];
+    gsize length = writer->out->len;
+    char *at = g_string_set_size(writer->out, length + (gsize)LONGEST_ROW * (2 * tree->edge_count + 4))->str +
+               length;
 
-    g_string_append_printf(writer->out, "%s\n    {\"root\": %d, \"rate\": %s, \"depth\": %d, \"edges\": [",
-                           writer->out->str[writer->out->len - 1] == '[' ? "" : ",", tree->root,
-                           g_ascii_formatd(rate, sizeof rate, "%.10g", tree->rate / 1e9), tree->depth);
-    append_edges(writer, tree);
+    at = write_digits(g_stpcpy(at, at[-1] == '[' ? "\n    {\"root\": " : ",\n    {\"root\": "), tree->root);
+    at = g_stpcpy(at, ", \"rate\": ");
+    at += strlen(g_ascii_formatd(at, LONGEST_ROW, "%.10g", tree->rate / 1e9));
+    at = write_digits(g_stpcpy(at, ", \"depth\": "), tree->depth);
+    at = write_edges(g_stpcpy(at, ", \"edges\": ["), writer, tree);
+    g_string_truncate(writer->out, g_stpcpy(at, "]}") - writer->out->str);
 }
 
 void append_trees(GString *out, const tp_job *job, const tp_synthesis *synthesis)
