@@ -113,9 +113,10 @@ static void bound_by_prices(searches *self, const tp_task *adding, const tp_pack
  * gets little effort, and is 0 when the best is not found. */
 static double staged_halves_rate(const searches *self)
 {
-    g_autoptr(tp_packing) half = tp_pack_trees(
-        &(tp_task){.wiring = self->wiring, .collective = TP_ALLGATHER},
-        (tp_packing_goal){tp_tightest_cut(self->wiring, false).rate, .effort = self->effort / 6});
+    g_autoptr(tp_packing) half =
+        tp_pack_trees(&(tp_task){.wiring = self->wiring, .collective = TP_ALLGATHER},
+                      (tp_packing_goal){tp_tightest_cut(self->wiring, false).rate,
+                                        .effort = fmin(self->effort / 6, 2 * self->quick_effort)});
 
     return half->rate >= half->bound * (1 - TP_SYNTH_ROUNDING) ? half->rate / 2 : 0;
 }

@@ -31,6 +31,9 @@ static const double trial_share = 0.5;
 enum { FIRST_TREES = 512, LATER_TREES = 128 };
 enum { FIRST_DETOURED_TREES = 64, FIRST_POOLED_TREES = 24, LATER_DETOURED_TREES = 16 };
 
+/* With no more limiting links, plain trees are quick. */
+enum { FEW_LIMITS = 48 };
+
 static const double flattening_effort = 3e8;
 enum { MOST_FLATTENINGS = 12 };
 
@@ -47,7 +50,7 @@ typedef struct {
 /* Detours pay in a large program where a few trees carry all the data. */
 static bool takes_detours(const tp_program *program)
 {
-    return !tp_task_scatters(program->task) && tp_task_limits(program->task) > TP_FEW_LIMITS &&
+    return !tp_task_scatters(program->task) && tp_task_limits(program->task) > FEW_LIMITS &&
            program->demands <= FIRST_DETOURED_TREES;
 }
 
@@ -121,11 +124,12 @@ static void start(packer *self)
                     (tp_round){trees * tp_task_roots(task), trial_share, true});
 }
 
-/* Data that is scattered pays for its whole way, and prices by load soon stop helping. A SendRecv's last
+/* Prices by load soon stop helping in one node, and where data is scattered. A SendRecv's last
  * gains are long ways round that carry little each. */
 static bool offer_better_trees(const packer *self, int count, bool gained)
 {
-    bool creeps = tp_task_scatters(self->task) && self->program->time > 0.99 * self->last_time;
+    bool may_creep = tp_task_scatters(self->task) || self->task->wiring->fold->job->nodes == 1;
+    bool creeps = may_creep && self->program->time > 0.97 * self->last_time;
     size_t attempt = creeps ? G_N_ELEMENTS(attempts) - 1 : 0;
     double share = creeps && self->task->collective == TP_SENDRECV ? 1.0 / count : trial_share;
 

@@ -3,7 +3,4 @@
 
 #include "collectives/synth_packing.h"
 
-/* With no more limiting links, plain trees are quick. */
-enum { TP_FEW_LIMITS = 48 };
-
 tp_packing *tp_pack_by_columns(const tp_task *task, tp_packing_goal goal);

@@ -20,7 +20,7 @@ static const double first_saving = 0.3;                                     /* a
 /* A toll on every link keeps ways short. As shares of the mean price: for each share of the time that is left
  * to gain, and at the least. */
 static const double toll_for_gap = 0.4, least_toll = 1e-10;
-static const double toll_decay = 0.7;
+static const double toll_decay = 0.5;
 
 typedef struct {
     double stiffness;  /* at first: the tension of a link at twice its load, as a share of the mean price */

@@ -6,27 +6,26 @@
 #include "collectives/synth_descent.h"
 #include "collectives/synth_mesh.h"
 
-/* Past so many limiting links in one node, or senders in several, scattered data goes by descent. */
+/* The most that the simplex takes: limiting links in one node, and senders in several. */
+enum { MOST_MESH_LIMITS = 36, MOST_ALLTOALL_LIMITS = 64, MOST_SENDRECV_LIMITS = 128 };
+enum { MOST_ALLTOALL_SENDERS = 128, MOST_SENDRECV_SENDERS = 64 };
+
 static bool takes_descent(const tp_task *task)
 {
     bool to_all = task->collective == TP_ALLTOALL;
 
     if (task->wiring->fold->job->nodes == 1)
-        return tp_task_scatters(task) && tp_task_limits(task) > (to_all ? 64 : 128);
-    return tp_task_scatters(task) && tp_task_roots(task) > (to_all ? 128 : 64);
-}
-
-static bool takes_regrafting(const tp_task *task)
-{
-    return !tp_task_scatters(task) && tp_wiring_is_mesh(task->wiring) && tp_task_limits(task) > TP_FEW_LIMITS;
+        return tp_task_limits(task) > (to_all ? MOST_ALLTOALL_LIMITS : MOST_SENDRECV_LIMITS);
+    return tp_task_roots(task) > (to_all ? MOST_ALLTOALL_SENDERS : MOST_SENDRECV_SENDERS);
 }
 
 tp_packing *tp_pack_trees(const tp_task *task, tp_packing_goal goal)
 {
-    if (takes_descent(task))
-        return tp_pack_by_descent(task, goal);
+    if (tp_task_scatters(task))
+        return (takes_descent(task) ? tp_pack_by_descent : tp_pack_by_columns)(task, goal);
 
-    tp_packing *packing = takes_regrafting(task) ? tp_pack_mesh(task, goal) : NULL;
+    bool regrafts = tp_wiring_is_mesh(task->wiring) && tp_task_limits(task) > MOST_MESH_LIMITS;
+    tp_packing *packing = regrafts ? tp_pack_mesh(task, goal) : NULL;
     return packing ? packing : tp_pack_by_columns(task, goal);
 }
 

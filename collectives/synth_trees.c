@@ -262,7 +262,7 @@ double tp_work_of_cheapest_trees(const tp_task *task)
 
     if (tp_task_scatters(task) || (pooled && !task->nvswitches_add && !task->fabric_adds))
         return 0;
-    return stops * (tp_work_of_a_tree(task) + 50 * stops * (pooled ? 1 : tp_task_roots(task)));
+    return stops * (tp_work_of_a_tree(task) + 12 * stops * (pooled ? 1 : tp_task_roots(task)));
 }
 
 GPtrArray *tp_cheapest_trees(const tp_task *task, const double *costs)
