@@ -151,26 +151,31 @@ static bool pcie_p2p_works(const tp_layout *layout, int a, int b)
            (machine->p2p == TP_YES || tp_driver_allows_p2p(first, second));
 }
 
-/* A GPU uses PCIe less efficiently than a NIC does. */
-static double weight_of(const tp_layout *layout, const tp_host *host, bool staged)
-{
-    const tp_pcie_generation *pcie = host->graph->pcie;
+/* Who drives a transfer over PCIe. A GPU does so less efficiently than a NIC, and least into host memory. */
+typedef enum { AT_FULL_RATE, BY_P2P, BY_STAGING } driving;
 
-    return layout->settings->line_rate ? 1 : 1 / (staged ? pcie->staging_efficiency : pcie->p2p_efficiency);
+static driving by_gpu(const tp_layout *layout, driving way)
+{
+    return layout->settings->line_rate ? AT_FULL_RATE : way;
 }
 
-static void use_host_link(const tp_host *host, int link, double pcie_weight, tp_route *route)
+static void use_host_link(const tp_host *host, int link, driving way, tp_route *route)
 {
-    use(route, host, link, tp_graph_wire(host->graph, link / 2)->kind == TP_WIRE_PCIE ? pcie_weight : 1);
+    const tp_pcie_generation *pcie = tp_graph_wire(host->graph, link / 2)->pcie;
+
+    if (pcie && way != AT_FULL_RATE)
+        use(route, host, link, 1 / (way == BY_STAGING ? pcie->staging_efficiency : pcie->p2p_efficiency));
+    else
+        use(route, host, link, 1);
 }
 
-static void use_host_path(const tp_host *host, int from, int to, double pcie_weight, tp_route *route)
+static void use_host_path(const tp_host *host, int from, int to, driving way, tp_route *route)
 {
     int links[TP_LONGEST_HOST_PATH];
     int count = tp_graph_host_path(host->graph, from, to, links);
 
     for (int i = 0; i < count; i++)
-        use_host_link(host, links[i], pcie_weight, route);
+        use_host_link(host, links[i], way, route);
 }
 
 /* Into the memory beside `to`, and out again. */
@@ -178,13 +183,13 @@ static void use_memory(const tp_layout *layout, const tp_host *host, int from, i
 {
     const tp_graph *graph = host->graph;
     int socket = graph->socket[to];
-    double by_gpu = weight_of(layout, host, true);
-    double by_receiver = tp_machine_part(graph->machine, to)->kind == TP_GPU ? by_gpu : 1;
+    driving by_sender = by_gpu(layout, BY_STAGING);
+    driving by_receiver = tp_machine_part(graph->machine, to)->kind == TP_GPU ? by_sender : AT_FULL_RATE;
     int links[TP_LONGEST_HOST_PATH];
 
     route->transport = TP_VIA_MEMORY;
     for (int i = 0, count = tp_graph_socket_path(graph, from, socket, links); i < count; i++)
-        use_host_link(host, links[i], by_gpu, route);
+        use_host_link(host, links[i], by_sender, route);
     use(route, host, tp_link_along(graph->uplink[socket]), 1);
     use(route, host, tp_link_against(graph->uplink[socket]), 1);
     for (int i = tp_graph_socket_path(graph, to, socket, links); i-- > 0;)
@@ -212,7 +217,7 @@ static void use_way_to_nic(const tp_layout *layout, int member, int nic, tp_rout
 
     if (has_gpudirect(layout, tp_layout_gpu(layout, member), tp_machine_nic(machine, nic),
                       (int)tp_nic_distance(machine, layout->members[member].gpu, nic)))
-        use_host_path(host, part_of(layout, member), part, 1, route);
+        use_host_path(host, part_of(layout, member), part, AT_FULL_RATE, route);
     else
         use_memory(layout, host, part_of(layout, member), part, route);
 }
@@ -284,7 +289,7 @@ static void use_other_than_link(const tp_layout *layout, int from, int to, tp_ro
     } else if (pcie_p2p_works(layout, from, to)) {
         route->transport = TP_VIA_PCIE;
         use_host_path(host_of(layout, from), part_of(layout, from), part_of(layout, to),
-                      weight_of(layout, host_of(layout, from), false), route);
+                      by_gpu(layout, BY_P2P), route);
     } else if (layout->settings->shm_disabled) {
         use_loop(layout, from, to, route);
     } else {

@@ -62,7 +62,7 @@ static bool plant_acs(tp_trial *trial)
                              "ACS sends traffic that should stay in a PCIe switch up to the CPU and back.");
 }
 
-/* Half the lanes and one generation less are the same to a collective. */
+/* Half the lanes and one generation less are much the same to a collective. */
 static bool plant_narrow_slot(tp_trial *trial)
 {
     int gpu = 0;

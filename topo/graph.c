@@ -32,16 +32,18 @@ static void add_pcie(tp_graph *graph, const tp_catalog *catalog)
 
         const tp_pcie_generation *pcie = tp_catalog_pcie(catalog, part->pcie.generation);
         double rate = pcie->lane_rate * part->pcie.lanes;
-        graph->uplink[index] =
-            add_wire(graph, (tp_wire){TP_WIRE_PCIE, index, part->parent, rate, pcie->efficiency, false});
+        graph->uplink[index] = add_wire(
+            graph, (tp_wire){TP_WIRE_PCIE, index, part->parent, rate, pcie->efficiency, .pcie = pcie});
 
         if (part->kind == TP_NIC && !part->off)
-            graph->net[part->number] = add_wire(graph, (tp_wire){TP_WIRE_NET, index, TP_NETWORK_VERTEX,
-                                                                 part->rate, 1, tp_is_bond(part->name)});
+            graph->net[part->number] =
+                add_wire(graph, (tp_wire){TP_WIRE_NET, index, TP_NETWORK_VERTEX, part->rate, 1,
+                                          .bonded = tp_is_bond(part->name)});
         if (part->kind == TP_GPU && part->model->c2c_rate > 0) {
             int socket = tp_machine_ancestor(machine, index, TP_SOCKET);
-            graph->to_cpu[part->number] = add_wire(
-                graph, (tp_wire){TP_WIRE_C2C, index, socket, part->model->c2c_rate, c2c_efficiency, false});
+            graph->to_cpu[part->number] =
+                add_wire(graph, (tp_wire){TP_WIRE_C2C, index, socket, part->model->c2c_rate,
+                                          .efficiency = c2c_efficiency});
         }
     }
 }
@@ -68,12 +70,12 @@ static void add_sockets(tp_graph *graph)
     for (int a = 0; a < graph->sockets; a++) {
         int socket = tp_machine_index(machine, TP_SOCKET, a);
         graph->uplink[socket] = add_wire(graph, (tp_wire){TP_WIRE_MEMORY, socket, TP_MEMORY_VERTEX,
-                                                          memory_rate, cpu->memory_efficiency, false});
+                                                          memory_rate, .efficiency = cpu->memory_efficiency});
 
         for (int b = a + 1; b < graph->sockets; b++) {
             int other = tp_machine_index(machine, TP_SOCKET, b);
-            int wire = add_wire(
-                graph, (tp_wire){TP_WIRE_SOCKET, socket, other, socket_rate, cpu->socket_efficiency, false});
+            int wire = add_wire(graph, (tp_wire){TP_WIRE_SOCKET, socket, other, socket_rate,
+                                                 .efficiency = cpu->socket_efficiency});
             graph->to_socket[a * graph->sockets + b] = graph->to_socket[b * graph->sockets + a] = wire;
         }
     }
@@ -90,7 +92,7 @@ static void add_nvlink(tp_graph *graph, const tp_nvlink *bundle)
 
     const tp_link_type *type = gpu->model->link;
     int from = tp_machine_index(machine, TP_GPU, bundle->gpu);
-    tp_wire wire = {TP_WIRE_NVLINK, from, 0, bundle->count * type->rate, type->efficiency, false};
+    tp_wire wire = {TP_WIRE_NVLINK, from, 0, bundle->count * type->rate, .efficiency = type->efficiency};
 
     switch (bundle->end) {
     case TP_TO_GPU:
@@ -127,7 +129,6 @@ tp_graph *tp_graph_new(const tp_catalog *catalog, const tp_machine *machine)
     tp_graph *graph = g_new(tp_graph, 1);
 
     graph->machine = machine;
-    graph->pcie = tp_catalog_pcie(catalog, TP_OLDEST_HOST + host_generation(machine));
     graph->gpus = tp_machine_count(machine, TP_GPU);
     graph->sockets = tp_machine_count(machine, TP_SOCKET);
     graph->wires = g_array_new(false, false, sizeof(tp_wire));

@@ -18,10 +18,11 @@ enum { TP_MEMORY_VERTEX = -1, TP_NETWORK_VERTEX = -2, TP_FIRST_NVSWITCH_VERTEX =
 
 typedef struct {
     tp_wire_kind kind;
-    int from, to;      /* `from` is always a part */
-    double rate;       /* each way; 0 for a NIC whose rate is unknown */
-    double efficiency; /* that of a TP_WIRE_NET is the network's, and is not in here */
-    bool bonded;       /* a TP_WIRE_NET of several ports (see rails.h) */
+    int from, to;                   /* `from` is always a part */
+    double rate;                    /* each way; 0 for a NIC whose rate is unknown */
+    double efficiency;              /* that of a TP_WIRE_NET is the network's, and is not in here */
+    bool bonded;                    /* a TP_WIRE_NET of several ports (see rails.h) */
+    const tp_pcie_generation *pcie; /* of a TP_WIRE_PCIE */
 } tp_wire;
 
 /* Link 2w runs along wire w from `from` to `to`, and link 2w + 1 runs back. */
@@ -43,7 +44,6 @@ static inline int tp_link_reversed(int link)
 /* The tables give a wire's index, or -1 where there is none. */
 typedef struct {
     const tp_machine *machine;
-    const tp_pcie_generation *pcie; /* the host's */
     int gpus, sockets;
     GArray *wires;
     int *uplink;      /* by part: its PCIe link; for a socket, its memory */

@@ -230,6 +230,26 @@ static void test_the_named_link_sets_the_pace(void)
     g_assert_cmpfloat(test_predict(&host, TP_ALLREDUCE, "ring").seconds, <, 0.9 * usual.seconds);
 }
 
+/* Each link has the efficiency of its own generation, whatever the others' are. */
+static void test_a_newer_link_slows_no_other(void)
+{
+    static const char *const hosts[] = {"preset:pcie8-direct", "preset:pcie8-switched",
+                                        "preset:pcie8-bridged"};
+    static const char *const edits[] = {"gpu1:pcie=gen5x16", "gpu*:pcie=gen5x16"};
+
+    for (size_t host = 0; host < G_N_ELEMENTS(hosts); host++) {
+        test_setup setup = {hosts[host], .system = {.pcie = "3"}};
+        double usual = test_allreduce(&setup);
+        for (size_t edit = 0; edit < G_N_ELEMENTS(edits); edit++) {
+            setup.edits = edits[edit];
+            g_assert_cmpfloat(test_allreduce(&setup), >=, usual * (1 - 1e-9));
+        }
+    }
+    assert_near(
+        test_allreduce(SETUP("preset:pcie8-direct", {.pcie = "4"}, "gpu1:pcie=gen3", .devices = "0,1")),
+        test_allreduce(SETUP("preset:pcie8-direct", {.pcie = "3"}, .devices = "0,1")), 0.01);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -245,5 +265,6 @@ int main(int argc, char **argv)
     g_test_add_func("/closed-forms/edits", test_edits_leave_other_links_alone);
     g_test_add_func("/closed-forms/cabled", test_cabled_like_a_fat_tree);
     g_test_add_func("/closed-forms/named-link", test_the_named_link_sets_the_pace);
+    g_test_add_func("/closed-forms/newer-link", test_a_newer_link_slows_no_other);
     return g_test_run();
 }
