@@ -60,8 +60,8 @@ const tp_gpu_model *tp_oldest_model(const tp_job *job)
     return oldest;
 }
 
-/* Across a network there is a channel for each NIC. NCCL then halves fast ones, unless Hopper or a later GPU
- * has more than four. */
+/* Across a network there is at most a channel for each NIC. NCCL then halves fast ones, unless Hopper or a
+ * later GPU has more than four: those take every NIC instead. */
 static int count_channels(const tp_job *job, const tp_survey *survey)
 {
     static const double fast = 25e9;
@@ -71,7 +71,10 @@ static int count_channels(const tp_job *job, const tp_survey *survey)
     if (survey->nodes > 1) {
         channels = MIN(survey->looped ? 1 : survey->ports, channels);
         bool enough = compute_capability(job->oldest) > 80 && channels > 4 && rate < 2 * fast * channels;
-        channels *= rate >= fast * channels && !enough ? 2 : 1;
+        if (enough)
+            channels = survey->ports;
+        else if (rate >= fast * channels)
+            channels *= 2;
     }
     return (int)MIN(channels, MOST_CHANNELS);
 }

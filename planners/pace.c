@@ -65,24 +65,28 @@ static void append_coming_fall(GString *text, const tp_job *job, const tp_predic
             tp_rounded(carried / TP_GIGA));
 }
 
-bool tp_is_paced_by_sockets(const tp_job *job, tp_collective collective, const tp_prediction *prediction)
+const char *tp_pacing_threads(const tp_job *job, tp_collective collective, const tp_prediction *prediction)
 {
     static const double most_busy = 0.7;
     tp_plan plan;
     tp_error unused;
 
-    return job->survey.nodes > 1 && !job->network->gpudirect && prediction->latency_share < 1 - most_busy &&
-           tp_choose_plan(job, collective, prediction->algorithm, prediction->bytes, &plan, &unused) &&
-           prediction->bytes * tp_cost_of(job, plan.algorithm, collective)->seconds_per_byte <
-               most_busy * prediction->seconds;
+    if (job->survey.nodes == 1 || job->survey.gpudirect || prediction->latency_share >= 1 - most_busy ||
+        !tp_choose_plan(job, collective, prediction->algorithm, prediction->bytes, &plan, &unused) ||
+        prediction->bytes * tp_cost_of(job, plan.algorithm, collective)->seconds_per_byte >=
+            most_busy * prediction->seconds)
+        return NULL;
+    return job->network->gpudirect ? "the CPU threads that feed the NICs from host memory, without GPUDirect"
+                                   : "the CPU threads that feed NCCL's sockets";
 }
 
 char *tp_describe_pace(const tp_job *job, tp_collective collective, const tp_prediction *prediction)
 {
     GString *text = g_string_new("The pace is set by ");
+    const char *threads = tp_pacing_threads(job, collective, prediction);
 
-    if (tp_is_paced_by_sockets(job, collective, prediction))
-        g_string_append(text, TP_SOCKET_THREADS ". The busiest link is ");
+    if (threads)
+        g_string_append_printf(text, "%s. The busiest link is ", threads);
     append_link(text, &prediction->bottleneck);
     append_overhead(text, job, collective, prediction);
     if (collective == TP_ALLTOALL && job->island_count > 1)

@@ -3,7 +3,6 @@
 
 #include "collectives/job.h"
 
-#define TP_SOCKET_THREADS "the CPU threads that feed NCCL's sockets"
-
-/* Whether those threads leave even the busiest link idle for much of a large message's time. */
-bool tp_is_paced_by_sockets(const tp_job *job, tp_collective collective, const tp_prediction *prediction);
+/* Without GPUDirect, the CPU threads that feed the network may leave even the busiest link idle for much of a
+ * large message's time. This names them if so, and is NULL otherwise. */
+const char *tp_pacing_threads(const tp_job *job, tp_collective collective, const tp_prediction *prediction);

@@ -150,8 +150,10 @@ static void append_bandwidth(GString *text, const tp_job *job, const tp_analysis
         g_string_append_printf(text, " %s%s", analysis->alternatives[i].condition,
                                i + 1 < analysis->alternative_count ? "" : ")");
     }
-    if (tp_is_paced_by_sockets(job, TP_ALLREDUCE, &analysis->allreduce))
-        g_string_append(text, ", set by " TP_SOCKET_THREADS ".");
+
+    const char *threads = tp_pacing_threads(job, TP_ALLREDUCE, &analysis->allreduce);
+    if (threads)
+        g_string_append_printf(text, ", set by %s.", threads);
     else
         g_string_append_printf(text, ", set by %s%s%s%s.", analysis->allreduce.bottleneck.description,
                                analysis->nodes > 1 ? " (" : "",

@@ -27,6 +27,14 @@ static void test_channels(void)
     g_assert_cmpint(channels(SETUP("preset:dgx-a100", {.nodes = 2}, .env = "NCCL_IB_HCA==mlx5_0")), ==, 1);
 }
 
+/* Without GPUDirect each channel has a cap, so fewer of them made faster NICs slower. */
+static void test_faster_nics_take_no_channel_away(void)
+{
+    for (int gbps = 125; gbps <= 400; gbps += 25)
+        g_assert_cmpint(channels(SETUP("preset:dgx-h100", {.nodes = 2, .nic_rate = gbps * TEST_GBPS})), ==,
+                        8);
+}
+
 /* So one 400 Gb/s NIC gets a tree between two nodes, whose busbw is above its 50 GB/s. A third node ends
  * that. */
 static void test_two_node_tree(void)
@@ -127,5 +135,6 @@ int main(int argc, char **argv)
     g_test_add_func("/choices/broadcast-floor", test_broadcast_floor);
     g_test_add_func("/choices/staging-on-pcie3", test_staging_on_pcie3);
     g_test_add_func("/choices/node-order", test_node_order);
+    g_test_add_func("/choices/faster-nics", test_faster_nics_take_no_channel_away);
     return g_test_run();
 }
