@@ -1,10 +1,9 @@
 /* Offers the program trees and detours until none gains. Whatever prices the links are given, adding up to 1,
  * its time is at least the cost of each root's cheapest tree; the dual's prices make that tight, and so prove
  * the optimum. */
-#include "collectives/synth_columns.h"
-
 #include "collectives/synth_detours.h"
 #include "collectives/synth_offers.h"
+#include "collectives/synth_packing.h"
 #include "collectives/synth_trees.h"
 
 #include <math.h>
@@ -194,6 +193,7 @@ static void flatten(packer *self, double allowance)
         return;
 
     int trees = MIN(tp_task_roots(self->task), LATER_DETOURED_TREES * program->demands);
+
     self->effort = fmin(self->effort, program->work + allowance);
     tp_program_turn_to_depth(program);
     tp_program_solve(program, self->effort);

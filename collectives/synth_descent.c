@@ -2,9 +2,8 @@
  * stiffness times the time by which it overruns a target. The traffic settles a little at those costs, the
  * prices move towards them, and both near the optimum. Any prices prove a bound, so no result rests on that.
  */
-#include "collectives/synth_descent.h"
-
 #include "collectives/synth_chords.h"
+#include "collectives/synth_packing.h"
 #include "collectives/synth_peeling.h"
 #include "collectives/synth_trees.h"
 
@@ -12,10 +11,14 @@ static const double tolerance = 4e-7;
 static const double near_enough = 0.01;
 
 /* The rest set only the speed and the number of trees. They were tuned on meshes of 16 to 64 GPUs. */
-static const double price_step = 0.55;    /* the share of the way to the costs */
-static const double cautious_sweeps = 20; /* after which that share is half of it */
-static const double first_sweeps = 2, sweep_growth = 1.2, most_sweeps = 20; /* between renewals */
-static const double first_saving = 0.3;                                     /* as a share of the mean price */
+static const double price_step = 0.55;  /* the share of the way to the costs */
+static const double first_saving = 0.3; /* as a share of the mean price */
+
+/* In sweeps: between renewals; until prices take half their step; until the stiffness changes half as fast.
+ */
+static const double first_sweeps = 2, sweep_growth = 1.2, most_sweeps = 20;
+static const double cautious_sweeps = 20;
+static const double steadying_sweeps = 200;
 
 /* A toll on every link keeps ways short. As shares of the mean price: for each share of the time that is left
  * to gain, and at the least. */
@@ -127,8 +130,8 @@ static void set_first_prices(descent *self)
     g_autofree double *slowness = tp_task_slowness(self->task, self->goal.bound);
     double worth = 0;
 
-    for (const tp_arc *arc = tp_wiring_arc(wiring, 0); arc < tp_wiring_arc(wiring, (int)wiring->arcs->len);
-         arc++) {
+    for (int index = 0; index < (int)wiring->arcs->len; index++) {
+        const tp_arc *arc = tp_wiring_arc(wiring, index);
         bool straight = self->task->collective == TP_SENDRECV && tp_task_rests_at(self->task, arc->from) &&
                         tp_task_serves(self->task, arc->from, arc->to);
         self->springs[arc->link].tension = slowness[arc->link] > 0 ? 1 + straight : 0;
@@ -200,21 +203,21 @@ static void sweep(descent *self)
 }
 
 /* Stiff links even out the loads, and soft ones the costs, so the stiffness helps whichever is further off.
- */
+ * It changes less and less, since each change unsettles both. */
 static void balance(descent *self, double likely_bound)
 {
     double aim = fmax(self->target, self->proof.time);
     double overload = fmax(self->time - aim, 1e-12);
     double shortfall = fmax(fmin(fabs(aim - likely_bound), aim - self->proof.time), 1e-12);
 
-    stiffen(self, CLAMP(pow(overload / shortfall, 0.2), 0.5, 2));
+    stiffen(self, CLAMP(pow(overload / shortfall, 0.2 / (1 + self->sweeps / steadying_sweeps)), 0.5, 2));
     move_prices(self, 0);
 }
 
 static void search(descent *self)
 {
     double toll = least_toll * self->mean_price;
-    double most_toll = self->mean_price;
+    double toll_share = 1;
     double saving = first_saving * self->mean_price;
     double sweeps = first_sweeps;
 
@@ -232,8 +235,8 @@ static void search(descent *self)
         double gap = self->time / likely_bound - 1;
         if (gap <= 1.5 * wanted_gap(self) && !is_done(self))
             seek_proof(self);
-        most_toll = fmin(toll_for_gap * fabs(gap) * self->mean_price, toll_decay * most_toll);
-        toll = fmax(most_toll, least_toll * self->mean_price);
+        toll_share = fmin(toll_for_gap * fabs(gap), toll_decay * toll_share);
+        toll = fmax(toll_share, least_toll) * self->mean_price;
         balance(self, likely_bound);
     }
     if (!is_within(self, tolerance))
@@ -261,13 +264,8 @@ tp_packing *tp_pack_by_descent(const tp_task *task, tp_packing_goal goal)
     g_autofree tp_spring *springs = g_new0(tp_spring, tp_wiring_link_count(task->wiring) + 1);
     g_autofree limit *limits = g_new(limit, tp_wiring_link_count(task->wiring));
     g_autoptr(GPtrArray) bushes = g_ptr_array_new_with_free_func((GDestroyNotify)tp_bush_free);
-    descent self = {task,
-                    goal,
-                    task->collective == TP_SENDRECV ? sendrecv_temper : alltoall_temper,
-                    springs,
-                    limits,
-                    .bushes = bushes,
-                    .proof = {1, NULL}};
+    temper chosen = task->collective == TP_SENDRECV ? sendrecv_temper : alltoall_temper;
+    descent self = {task, goal, chosen, springs, limits, .bushes = bushes, .proof = {1, NULL}};
 
     set_first_prices(&self);
     seek_proof(&self);

@@ -92,10 +92,9 @@ static int turned_end(const tp_wiring_graph *wiring, instance self, double at)
     int twin = tp_fold_twin(wiring->fold, site->original, self.copy);
     const tp_vertex *vertex = tp_wiring_vertex(wiring, self.vertex);
     const tp_job *job = wiring->fold->job;
-    return vertex->kind == TP_GPU_VERTEX
-               ? job->first_rank[tp_site_node(wiring->fold, tp_fold_site(wiring->fold, twin))] +
-                     vertex->offset
-               : job->ranks + twin;
+    if (vertex->kind != TP_GPU_VERTEX)
+        return job->ranks + twin;
+    return job->first_rank[tp_site_node(wiring->fold, tp_fold_site(wiring->fold, twin))] + vertex->offset;
 }
 
 static tp_tree_edge edge_with_nics(const tp_wiring_graph *wiring, const tp_sketch *sketch, const tp_hop *hop)

@@ -1,11 +1,10 @@
 /* Where every link holds a whole number of equal trees at the bound, so many trees fit (Edmonds; Tutte and
  * Nash-Williams). Regrafting nearly always finds them. Links that it leaves overloaded get dearer, and
  * some of their trees are grown again. */
-#include "collectives/synth_mesh.h"
-
 #include "collectives/bound.h"
 #include "collectives/partition.h"
 #include "collectives/synth_grove.h"
+#include "collectives/synth_packing.h"
 #include "collectives/synth_trees.h"
 
 #include <math.h>
@@ -16,7 +15,7 @@ enum { MOST_TREES = 4096, MOST_ROUNDS = 400, ROUNDS_BEFORE_DEEPENING = 8 };
 static const double depth_cost = 2, first_depth_cost = 10;
 
 /* Times the goal's quick effort; a mesh's trees are few, and soon written. */
-static const double patience = 1.3;
+static const double patience = 1.9;
 
 typedef struct {
     const tp_task *task;
@@ -123,7 +122,6 @@ static void plant(planter *self, int trees)
 {
     const tp_wiring_graph *wiring = self->task->wiring;
     bool one_root = tp_task_roots(self->task) == 1;
-
     double work = self->grove ? self->grove->work : 0;
 
     g_clear_pointer(&self->grove, tp_grove_free);
@@ -194,6 +192,8 @@ static outcome fit_trees(planter *self)
 
         stalled = overload < least ? 1 : stalled + 1;
         least = MIN(least, overload);
+
+        /* In a hurry it deepens for as long as that helps, with a round of regrowing in between. */
         bool hurries = self->grove->work > self->hurry_at && overload < deepened_at;
         bool deepens =
             hurries || stalled % ROUNDS_BEFORE_DEEPENING == 0 || is_far_too_flat(self, round, overload);
@@ -227,8 +227,8 @@ tp_packing *tp_pack_mesh(const tp_task *task, tp_packing_goal goal)
     g_autofree bool *blocked = g_new(bool, links);
     g_autofree double *tolls = g_new0(double, links);
     g_autofree double *costs = g_new0(double, links);
-    planter self = {task,  goal.bound, patience * goal.quick_effort, NULL, NULL, capacities, blocked,
-                    tolls, costs};
+    double hurry_at = patience * goal.quick_effort;
+    planter self = {task, goal.bound, hurry_at, NULL, NULL, capacities, blocked, tolls, costs};
     outcome result = BOUND_FELL;
 
     if (task->collective == TP_ALLREDUCE) {

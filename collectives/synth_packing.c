@@ -2,13 +2,9 @@
  * quickly with the links that fill. */
 #include "collectives/synth_packing.h"
 
-#include "collectives/synth_columns.h"
-#include "collectives/synth_descent.h"
-#include "collectives/synth_mesh.h"
-
 /* The most that the simplex takes: limiting links in one node, and senders in several. */
 enum { MOST_MESH_LIMITS = 36, MOST_ALLTOALL_LIMITS = 64, MOST_SENDRECV_LIMITS = 128 };
-enum { MOST_ALLTOALL_SENDERS = 128, MOST_SENDRECV_SENDERS = 64 };
+enum { MOST_ALLTOALL_SENDERS = 256, MOST_SENDRECV_SENDERS = 64 };
 
 static bool takes_descent(const tp_task *task)
 {

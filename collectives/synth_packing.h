@@ -42,7 +42,14 @@ typedef struct {
 /* Takes the sketches and the proof. */
 tp_packing *tp_packing_new(const tp_task *task, tp_packing_goal goal, tp_outcome outcome);
 
-/* Every GPU must be able to reach every other. */
+/* The searches. The linear program takes any task (synth_columns.c); a descent one that scatters
+ * (synth_descent.c); and regrafting one that copies, on a mesh of direct links, for which it attains the
+ * bound or, rarely, returns NULL (synth_mesh.c). */
+tp_packing *tp_pack_by_columns(const tp_task *task, tp_packing_goal goal);
+tp_packing *tp_pack_by_descent(const tp_task *task, tp_packing_goal goal);
+tp_packing *tp_pack_mesh(const tp_task *task, tp_packing_goal goal);
+
+/* By the search that suits it. Every GPU must be able to reach every other. */
 tp_packing *tp_pack_trees(const tp_task *task, tp_packing_goal goal);
 void tp_packing_free(tp_packing *packing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tp_packing, tp_packing_free)

@@ -1,6 +1,6 @@
 /* Bounds and schedules against published figures, closed forms, and the same search without its symmetry. */
 #include "collectives/bound.h"
-#include "collectives/synth_forest.h"
+#include "collectives/synth_verify.h"
 #include "tests/support/random_cluster.h"
 #include "topo/fat_tree.h"
 
@@ -309,6 +309,35 @@ static void test_symmetry_changes_nothing(void)
     }
 }
 
+/* Only large clusters go by descent, so it is tried on small ones too, with their twins and switches. */
+static void test_descent_on_clusters(void)
+{
+    for (guint32 seed = 0; seed < 40; seed++) {
+        g_autoptr(test_system) system = test_random_system(seed, seed % 3);
+        g_autoptr(tp_synthesis) synthesis = synthesize(system, TP_ALLTOALL, TP_UNSTATED);
+        tp_forest *forest = synthesis->forest;
+        tp_task task = forest->packing->task;
+        double rate = synthesis->rate;
+        tp_error error;
+
+        tp_packing_free(forest->packing);
+        forest->packing = tp_pack_by_descent(&task, (tp_packing_goal){synthesis->cut.rate, 1e9, false, 1e9});
+        g_assert_true(tp_verify_synthesis(synthesis, &error));
+        assert_near(synthesis->rate, rate, exactly);
+        assert_near(forest->packing->bound, rate, exactly);
+    }
+}
+
+/* So many GPUs differ that it goes by descent. */
+static void test_alltoall_with_faults(void)
+{
+    g_autoptr(test_system) system = damaged_cluster(130);
+    g_autoptr(tp_synthesis) synthesis = synthesize(system, TP_ALLTOALL, TP_UNSTATED);
+
+    g_assert_cmpuint(synthesis->forest->wiring->roots->len, >, 256);
+    assert_near(synthesis->rate, synthesis->cut.rate, exactly);
+}
+
 static double simulated_seconds(const test_system *system, tp_collective collective, const tp_flow *flow)
 {
     tp_error error;
@@ -390,6 +419,8 @@ int main(int argc, char **argv)
     g_test_add_func("/synth/unproven", test_unproven);
     g_test_add_func("/synth/trees-fit", test_trees_fit);
     g_test_add_func("/synth/symmetry-changes-nothing", test_symmetry_changes_nothing);
+    g_test_add_func("/synth/descent-on-clusters", test_descent_on_clusters);
+    g_test_add_func("/synth/alltoall-with-faults", test_alltoall_with_faults);
     g_test_add_func("/synth/simulated", test_simulated);
     g_test_add_func("/synth/headroom", test_headroom);
     g_test_add_func("/synth/nccl-stays-below", test_nccl_stays_below);

@@ -1,8 +1,5 @@
 /* Random NVLink meshes, against brute force and a linear program of the test's own. */
 #include "collectives/arborescence.h"
-#include "collectives/synth_columns.h"
-#include "collectives/synth_descent.h"
-#include "collectives/synth_mesh.h"
 #include "collectives/synth_verify.h"
 #include "tests/support/system.h"
 #include "topo/solver.h"
@@ -300,6 +297,41 @@ static void test_sendrecv_on_a_ring(void)
     g_assert_true(synthesis->optimal);
 }
 
+static int full_mesh(int a, int b)
+{
+    return a != b;
+}
+
+/* Beside its own link, each GPU has 14 ways through another, and each link of those serves two GPUs. */
+static void test_sendrecv_on_a_full_mesh(void)
+{
+    g_autofree char *matrix = test_matrix_of(16, full_mesh);
+    g_autoptr(test_system) system = test_system_new(IDEAL(matrix, .system.gpu = "h100-sxm"));
+    tp_error error;
+    g_autoptr(tp_synthesis) synthesis =
+        tp_synthesize(system->job, TP_SENDRECV, &(tp_synthesis_options){.effort = 10}, &error);
+
+    assert_near(synthesis->rate, 8 * TEST_NVLINK, exactly);
+    g_assert_true(synthesis->optimal);
+}
+
+static int full_mesh_but_one(int a, int b)
+{
+    return a != b && a + b != 1;
+}
+
+/* GPU 0 gets 63 shares over 62 links, so whole trees fit only at 62 for each root. */
+static void test_regrafting_many_trees(void)
+{
+    g_autofree char *matrix = test_matrix_of(64, full_mesh_but_one);
+    g_autoptr(test_system) system = test_system_new(IDEAL(matrix, .system.gpu = "h100-sxm"));
+    tp_error error;
+    g_autoptr(tp_synthesis) synthesis = tp_synthesize(system->job, TP_ALLGATHER, NULL, &error);
+
+    search_again(synthesis, tp_pack_mesh);
+    assert_near(synthesis->rate, 64 * 62 * TEST_NVLINK / 63, exactly);
+}
+
 enum { POINTS = 6 };
 
 /* Point 0 is the root. */
@@ -352,6 +384,8 @@ int main(int argc, char **argv)
     g_test_add_func("/synth/hypercube", test_hypercube);
     g_test_add_func("/synth/searches-agree", test_searches_agree);
     g_test_add_func("/synth/sendrecv-on-a-ring", test_sendrecv_on_a_ring);
+    g_test_add_func("/synth/sendrecv-on-a-full-mesh", test_sendrecv_on_a_full_mesh);
+    g_test_add_func("/synth/regrafting-many-trees", test_regrafting_many_trees);
     g_test_add_func("/synth/arborescence", test_arborescence);
     return g_test_run();
 }
