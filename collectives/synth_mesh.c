@@ -12,7 +12,7 @@
 enum { MOST_TREES = 4096, MOST_ROUNDS = 400, ROUNDS_BEFORE_DEEPENING = 8 };
 
 /* Of a level, against 1 for a full link. */
-static const double depth_cost = 2, first_depth_cost = 10;
+static const double depth_cost = 2, first_depth_cost = 10, late_depth_cost = 0.2;
 
 /* Times the goal's quick effort; a mesh's trees are few, and soon written. */
 static const double patience = 1.9;
@@ -140,6 +140,11 @@ static void plant(planter *self, int trees)
     }
 }
 
+static bool is_late(const planter *self)
+{
+    return self->grove->work > self->hurry_at;
+}
+
 /* Grows again enough of the trees on each overloaded link to clear it. */
 static void regrow(const planter *self, int first)
 {
@@ -159,7 +164,7 @@ static void regrow(const planter *self, int first)
         tp_grove_uproot(grove, tree);
         for (int link = 0; link < links; link++)
             overloaded[link] &= grove->room[link] < 0;
-        grow(self, tree, 1, depth_cost);
+        grow(self, tree, 1, is_late(self) ? late_depth_cost : depth_cost);
     }
 }
 
@@ -194,7 +199,7 @@ static outcome fit_trees(planter *self)
         least = MIN(least, overload);
 
         /* In a hurry it deepens for as long as that helps, with a round of regrowing in between. */
-        bool hurries = self->grove->work > self->hurry_at && overload < deepened_at;
+        bool hurries = is_late(self) && overload < deepened_at;
         bool deepens =
             hurries || stalled % ROUNDS_BEFORE_DEEPENING == 0 || is_far_too_flat(self, round, overload);
 
