@@ -42,6 +42,9 @@ static channels channels_of(const tp_job *job, const tp_plan *plan, const tp_sur
         running.network_rate = job->network->staged_channel_rate;
     if (plan->protocol == TP_LL)
         running.network_rate = MIN(running.network_rate, job->network->ll_channel_rate);
+    /* In an AllToAll each GPU's own thread feeds the NICs. Sockets still share the host's kernel. */
+    if (plan->collective == TP_ALLTOALL && job->network->gpudirect && !survey->looped)
+        running.network_rate *= survey->members;
     if (survey->looped)
         running.local_rate = MIN(running.local_rate, running.network_rate);
     if (plan->collective == TP_SENDRECV && survey->nodes > 1) {

@@ -35,6 +35,21 @@ static void test_faster_nics_take_no_channel_away(void)
                         8);
 }
 
+/* Measured AllToAll times hardly fall where LL gives way to Simple (Polaris, on 2 to 540 nodes). */
+static void test_alltoall_has_a_thread_for_each_gpu(void)
+{
+    g_autoptr(test_system) system = test_system_new(SETUP("preset:pcie8-switched", {.nodes = 4, .nic_rate = 100 * TEST_GBPS}));
+    tp_prediction small;
+    tp_prediction twice;
+    tp_error error;
+
+    g_assert_true(tp_predict(system->job, TP_ALLTOALL, NULL, 32 << 14, &small, &error));
+    g_assert_true(tp_predict(system->job, TP_ALLTOALL, NULL, 32 << 15, &twice, &error));
+    g_assert_cmpstr(small.protocol, ==, "LL");
+    g_assert_cmpstr(twice.protocol, ==, "Simple");
+    g_assert_cmpfloat(small.seconds, <, 1.1 * twice.seconds);
+}
+
 /* So one 400 Gb/s NIC gets a tree between two nodes, whose busbw is above its 50 GB/s. A third node ends
  * that. */
 static void test_two_node_tree(void)
@@ -136,5 +151,6 @@ int main(int argc, char **argv)
     g_test_add_func("/choices/staging-on-pcie3", test_staging_on_pcie3);
     g_test_add_func("/choices/node-order", test_node_order);
     g_test_add_func("/choices/faster-nics", test_faster_nics_take_no_channel_away);
+    g_test_add_func("/choices/alltoall-threads", test_alltoall_has_a_thread_for_each_gpu);
     return g_test_run();
 }
