@@ -38,7 +38,8 @@ static void test_faster_nics_take_no_channel_away(void)
 /* Measured AllToAll times hardly fall where LL gives way to Simple (Polaris, on 2 to 540 nodes). */
 static void test_alltoall_has_a_thread_for_each_gpu(void)
 {
-    g_autoptr(test_system) system = test_system_new(SETUP("preset:pcie8-switched", {.nodes = 4, .nic_rate = 100 * TEST_GBPS}));
+    g_autoptr(test_system) system =
+        test_system_new(SETUP("preset:pcie8-switched", {.nodes = 4, .nic_rate = 100 * TEST_GBPS}));
     tp_prediction small;
     tp_prediction twice;
     tp_error error;
