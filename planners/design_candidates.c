@@ -101,20 +101,32 @@ static void add_octaves(tp_search *search, const tp_build *build, const tp_ceili
     }
 }
 
-void tp_add_finer_counts(tp_search *search, const tp_candidate *candidate, bool larger)
+static void add_finer_span(tp_search *search, const tp_count_span *span, int nodes, bool larger)
 {
-    const tp_build *build = candidate->choice.build;
-    const tp_count_span *span = candidate->span;
-    int nodes = candidate->choice.nodes;
+    const tp_build *build = span->stand_in.choice.build;
     int gap = larger || nodes > span->first ? span->step : step_from(search, build, nodes / 2);
     int step = MAX(gap / FINER_STEPS, build->least_nodes);
     int below = larger ? nodes : nodes - gap;
     int last = MIN(below + gap - step, build->most_nodes);
 
-    if (span->octave && below + step <= last)
+    if (below + step <= last)
         add_span(
             search, build,
             (tp_count_span){.ceiling = span->ceiling, .first = below + step, .last = last, .step = step});
+}
+
+void tp_add_finer_counts(tp_search *search, const tp_candidate *candidate, bool larger)
+{
+    const tp_build *own = candidate->choice.build;
+    int nodes = candidate->choice.nodes;
+
+    for (guint i = 0; i < search->spans->len; i++) {
+        const tp_count_span *span = search->spans->pdata[i];
+        const tp_build *build = span->stand_in.choice.build;
+        bool alike = build->server == own->server && build->gpu == own->gpu && build->gpus == own->gpus;
+        if (alike && span->octave && span->first <= nodes && nodes <= span->last)
+            add_finer_span(search, span, nodes, larger);
+    }
 }
 
 static void free_span(gpointer data)

@@ -95,7 +95,7 @@ void tp_list_candidates(tp_search *search, tp_count_span *span);
 /* NULL when the choice cannot be built. */
 tp_candidate *tp_find_candidate(tp_search *search, const tp_choice *choice);
 
-/* Adds the counts between this candidate's and the next larger or smaller one. */
+/* Adds the counts between this candidate's and the next larger or smaller one, with and without bridges. */
 void tp_add_finer_counts(tp_search *search, const tp_candidate *candidate, bool larger);
 
 /* design_bounds.c */

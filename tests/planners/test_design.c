@@ -376,6 +376,19 @@ static void test_counts_near_the_best_are_finer(void)
     g_assert_cmpint(for_target->designs->nodes, ==, 84);
 }
 
+/* Whether the best of the round counts has bridges or not, a finer count with the other may win. */
+static void test_a_target_finds_what_a_budget_does(void)
+{
+    tp_design_request request = {.workload.model = "llama3-8b", .system.gpu = "a6000", .budget = 1.13e6};
+    g_autoptr(tp_designs) within_budget = design(&request);
+
+    request.budget = 0;
+    request.tokens_per_second = 0.9999 * within_budget->designs->speed;
+    g_autoptr(tp_designs) for_target = design(&request);
+    g_assert_cmpint(within_budget->designs->nodes, ==, 19);
+    g_assert_cmpfloat(for_target->designs->cost, ==, within_budget->designs->cost);
+}
+
 /* Any option of serving asks for it. */
 static void test_workstations_serve_side_by_side(void)
 {
@@ -516,6 +529,7 @@ int main(int argc, char **argv)
     g_test_add_func("/design/token-limit-against-brute-force", test_token_limit_against_brute_force);
     g_test_add_func("/design/nothing-shown-beats-the-best", test_nothing_shown_beats_the_best);
     g_test_add_func("/design/counts-near-the-best-are-finer", test_counts_near_the_best_are_finer);
+    g_test_add_func("/design/a-target-finds-what-a-budget-does", test_a_target_finds_what_a_budget_does);
     g_test_add_func("/design/workstations-serve-side-by-side", test_workstations_serve_side_by_side);
     g_test_add_func("/design/unpriced-is-never-free", test_unpriced_is_never_free);
     g_test_add_func("/design/unpriced-nodes-get-no-luxuries", test_unpriced_nodes_get_no_luxuries);
