@@ -96,9 +96,9 @@ static bool same_part(const tp_part *a, const tp_part *b)
            a->pcie.lanes == b->pcie.lanes && a->pcie_origin == b->pcie_origin &&
            a->gpudirect == b->gpudirect && a->model == b->model && a->model_origin == b->model_origin &&
            a->mig_slices == b->mig_slices && a->rate == b->rate && a->rate_origin == b->rate_origin &&
-           a->rdma == b->rdma && a->rail == b->rail && a->off == b->off && g_strcmp0(a->cpus, b->cpus) == 0 &&
-           g_strcmp0(a->bus_id, b->bus_id) == 0 && g_strcmp0(a->name, b->name) == 0 &&
-           g_strcmp0(a->target, b->target) == 0 && same_state(a, b);
+           a->rdma == b->rdma && a->rail == b->rail && a->idle == b->idle && a->off == b->off &&
+           g_strcmp0(a->cpus, b->cpus) == 0 && g_strcmp0(a->bus_id, b->bus_id) == 0 &&
+           g_strcmp0(a->name, b->name) == 0 && g_strcmp0(a->target, b->target) == 0 && same_state(a, b);
 }
 
 static bool same_bundle(const tp_nvlink *a, const tp_nvlink *b)

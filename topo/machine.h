@@ -62,6 +62,7 @@ typedef struct {
     tp_origin rate_origin;
     tp_tristate rdma; /* TP_NO for an interface that only TCP can use */
     int rail;         /* its place among the NICs of the compute fabric; -1 for any other (see rails.h) */
+    bool idle;        /* it is to get no rail, whatever its place and rate */
     bool off;         /* unplugged or dead */
 } tp_part;
 

@@ -79,10 +79,12 @@ static void mark_rdma_nics(const tp_machine *machine, bool *compute)
     int nics = tp_machine_count(machine, TP_NIC);
     bool any = false;
 
-    for (int nic = 0; nic < nics; nic++)
-        any |= tp_machine_nic(machine, nic)->rdma != TP_NO;
-    for (int nic = 0; nic < nics; nic++)
-        compute[nic] = !any || tp_machine_nic(machine, nic)->rdma != TP_NO;
+    for (int nic = 0; nic < nics; nic++) {
+        compute[nic] = !tp_machine_nic(machine, nic)->idle;
+        any |= compute[nic] && tp_machine_nic(machine, nic)->rdma != TP_NO;
+    }
+    for (int nic = 0; any && nic < nics; nic++)
+        compute[nic] &= tp_machine_nic(machine, nic)->rdma != TP_NO;
 }
 
 static void drop_slow_nics(const tp_machine *machine, bool *compute)
@@ -127,7 +129,7 @@ static void drop_virtual_functions(const tp_machine *machine, bool *compute)
     for (int nic = 0; nic < tp_machine_count(machine, TP_NIC); nic++) {
         const tp_part *part = tp_machine_nic(machine, nic);
         if (!compute[nic] || tp_machine_part(machine, part->parent)->kind != TP_PCIE_SWITCH ||
-            part->rate_origin == TP_READ)
+            part->rate_origin >= TP_READ)
             continue;
         int gpus = MAX(1, children_of(machine, part->parent, TP_GPU));
         if (children_of(machine, part->parent, TP_NIC) > MOST_PORTS * gpus)

@@ -64,7 +64,9 @@ static bool looks_like_grace(const tp_machine *machine)
         return true;
     for (int number = 0; number < tp_machine_count(machine, TP_NUMA); number++) {
         const tp_part *numa = tp_machine_part(machine, tp_machine_index(machine, TP_NUMA, number));
-        g_autofree char *run = g_strdup_printf("%d-%d", number * GRACE_CORES, (number + 1) * GRACE_CORES - 1);
+        guint first =
+            numa->cpus ? (guint)g_ascii_strtoull(numa->cpus, NULL, 10) / GRACE_CORES * GRACE_CORES : 0;
+        g_autofree char *run = g_strdup_printf("%u-%u", first, first + GRACE_CORES - 1);
         if (g_strcmp0(numa->cpus, run) != 0)
             return false;
     }
@@ -164,9 +166,11 @@ static void settle_nics(tp_facts *facts, tp_machine *machine, double given_rate)
         tp_facts_note(facts, "The input shows no NIC, so each node is given one, on the CPU of GPU 0.");
     }
 
+    /* The given rate hides what told the other NICs apart, so they are marked for a design or an export. */
     tp_assign_rails(machine);
     for (int nic = 0; given_rate > 0 && nic < tp_machine_count(machine, TP_NIC); nic++) {
         tp_part *part = tp_machine_nic(machine, nic);
+        part->idle = part->rail < 0;
         if (part->rail >= 0 || part->rate == 0) {
             part->rate = given_rate;
             part->rate_origin = MAX(part->rate_origin, TP_GIVEN);

@@ -21,11 +21,29 @@ static bool cells_mean_switch(const tp_machine *machine, const tp_link_tallies *
     return tp_count_gpus(group) == 2 ? whole_budget && tp_has_nvswitches(model) : over_budget;
 }
 
+/* Through a switch, a pair has as many links as the poorer of the two. */
+static void note_narrow_cell(tp_facts *facts, const tp_machine *machine, const tp_link_tallies *rows,
+                             guint64 group)
+{
+    for (guint i = 0; i < machine->nvlinks->len; i++) {
+        const tp_nvlink *cell = tp_machine_bundle(machine, i);
+        int expected = MIN(rows->of[cell->gpu].widest, rows->of[cell->peer].widest);
+        if (tp_bundle_touches(cell, group) && !cell->one_sided && cell->count < expected) {
+            tp_facts_note(facts,
+                          "GPUs %d and %d show NV%d, though other cells give each %d links to the NVSwitch. "
+                          "Those are used; 'nvidia-smi nvlink -s' shows whether any is down.",
+                          cell->gpu, cell->peer, cell->count, expected);
+            return;
+        }
+    }
+}
+
 /* A GPU has as many links to the switch as the widest cell of its row shows. */
-static void cells_to_switch(tp_machine *machine, const tp_link_tallies *rows, guint64 group)
+static void cells_to_switch(tp_facts *facts, tp_machine *machine, const tp_link_tallies *rows, guint64 group)
 {
     g_autoptr(tp_machine) cells = tp_machine_copy(machine);
 
+    note_narrow_cell(facts, cells, rows, group);
     tp_wire_to_switch(machine, group, 0);
     for (guint64 rest = group; rest; rest &= rest - 1)
         tp_machine_switch_link(machine, tp_lowest_gpu(rest))->count = rows->of[tp_lowest_gpu(rest)].widest;
@@ -74,7 +92,7 @@ static void interpret_cells(tp_facts *facts, tp_machine *machine)
             tp_machine_ensure_nvlink(machine, gpu, TP_TO_CPU, 0)->count = to_cpu;
         else if (tp_lowest_gpu(groups[gpu]) == gpu && tp_count_gpus(groups[gpu]) > 1 &&
                  cells_mean_switch(machine, &rows, groups[gpu]))
-            cells_to_switch(machine, &rows, groups[gpu]);
+            cells_to_switch(facts, machine, &rows, groups[gpu]);
     }
     machine->nvlinks_are_cells = false;
 }

@@ -48,6 +48,7 @@ static void fill_part(tp_part *part)
         part->rate = below(5) * 12.5 * TP_GIGABIT;
         part->rate_origin = part->rate > 0 ? some_origin() : TP_UNKNOWN;
         part->rdma = below(3);
+        part->idle = below(2);
         part->off = below(2);
     }
 }
@@ -189,11 +190,11 @@ static void list_machine(GString *list, const tp_machine *machine)
         for (int number = 0; number < tp_machine_count(machine, kind); number++) {
             const tp_part *part = tp_machine_part(machine, tp_machine_index(machine, kind, number));
             g_string_append_printf(
-                list, "part %d %d %d %s %d %d %d %s %s %d %p %d %s %d %d %a %d %d %d\n", kind,
+                list, "part %d %d %d %s %d %d %d %s %s %d %p %d %s %d %d %a %d %d %d %d\n", kind,
                 identity(machine, part->parent), part->numa_id, shown(part->cpus), part->pcie.generation,
                 part->pcie.lanes, part->pcie_origin, shown(part->bus_id), shown(part->name), part->gpudirect,
                 (const void *)part->model, part->model_origin, shown(part->target), part->mig_slices,
-                part->other_minor, part->rate, part->rate_origin, part->rdma, part->off);
+                part->other_minor, part->rate, part->rate_origin, part->rdma, part->idle, part->off);
         }
     }
     for (guint i = 0; i < machine->nvlinks->len; i++) {

@@ -2,6 +2,7 @@
 #include "tests/support/random_cluster.h"
 
 #include "topo/nvlinks.h"
+#include "topo/rails.h"
 #include "topo/write/write.h"
 
 #include <libxml/xpath.h>
@@ -129,6 +130,25 @@ static void assert_same_cells(const tp_machine *whole, guint64 gpus, const tp_ma
     }
 }
 
+/* Beside virtual functions; beside a port for storage; and in a crowd of real NICs. */
+static void test_given_rate_keeps_the_rails(void)
+{
+    static const struct {
+        const char *nics;
+        int rails;
+    } nodes[] = {{"<nic count='8'/>", 1},
+                 {"<nic speed='400'/><nic speed='100' count='2'/>", 1},
+                 {"<nic speed='400' count='8'/>", 8}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
+        g_autofree char *xml = g_strdup_printf(
+            "<node-type><cpu><pcie-switch><gpu/>%s</pcie-switch></cpu></node-type>", nodes[i].nics);
+        g_autoptr(tp_cluster) again = job_read_back(SETUP(xml, {.nodes = 2, .nic_rate = 25 * TEST_GBPS}));
+
+        g_assert_cmpint(tp_rail_count(tp_facts_machine_of(again->facts, 0)), ==, nodes[i].rails);
+    }
+}
+
 static void test_some_gpus(void)
 {
     static const char *const inputs[] = {"preset:dgx1-v100", "preset:dgx-a100", "preset:pcie8-bridged",
@@ -247,6 +267,7 @@ int main(int argc, char **argv)
     g_test_add_func("/exports/matrix", test_matrix);
     g_test_add_func("/exports/dot", test_dot);
     g_test_add_func("/exports/graphml", test_graphml);
+    g_test_add_func("/exports/given-rate", test_given_rate_keeps_the_rails);
     g_test_add_func("/exports/some-gpus", test_some_gpus);
     g_test_add_func("/exports/some-gpus-of-racks", test_some_gpus_of_racks);
     g_test_add_func("/exports/uneven-part-of-racks", test_uneven_part_of_racks);

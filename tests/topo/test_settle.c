@@ -32,6 +32,27 @@ static void test_switch_or_mesh(void)
     }
 }
 
+static int one_narrow_pair(int a, int b)
+{
+    return a + b == 1 ? 12 : 18;
+}
+
+static int one_poor_gpu(int a, int b)
+{
+    return a == 0 || b == 0 ? 12 : 18;
+}
+
+static void test_cell_that_no_switch_gives(void)
+{
+    g_autofree char *odd = test_matrix_of(8, one_narrow_pair);
+    g_autofree char *sound = test_matrix_of(8, one_poor_gpu);
+    g_autofree char *of_odd = test_assumptions(SETUP(odd));
+    g_autofree char *of_sound = test_assumptions(SETUP(sound));
+
+    assert_contains(of_odd, "GPUs 0 and 1 show NV12, though other cells give each 18 links");
+    g_assert_null(strstr(of_sound, "other cells"));
+}
+
 static void test_guesses_are_stated(void)
 {
     g_autofree char *matrix = test_uniform_matrix(8, 18);
@@ -70,6 +91,7 @@ static void test_trays(void)
 {
     const char *columns = "\tCPU Affinity\tNUMA Affinity\tGPU NUMA ID";
     char *trays[] = {four_gpus("NODE", columns, "\t0-71\t0\tN/A", "\t72-143\t1\tN/A"),
+                     four_gpus("NODE", columns, "\t72-143\t1\tN/A", "\t0-71\t0\tN/A"),
                      four_gpus("PXB", columns, "\t0-63\t0\t2", "\t64-127\t1\t10"),
                      four_gpus("NODE", "", "", "")};
     char *halves[] = {four_gpus("NODE", columns, "\t0-47\t0\tN/A", "\t48-95\t1\tN/A"),
@@ -200,6 +222,7 @@ static void test_rails(void)
     assert_rails("<pcie-switch><gpu/><nic count='4'/></pcie-switch>", "0123");
     assert_rails("<pcie-switch><gpu/><nic rdma='no'/></pcie-switch><nic/>", "-0");
     assert_rails("<gpu/><nic rdma='no'/>", "0");
+    assert_rails("<pcie-switch><gpu/><nic idle='yes'/></pcie-switch><nic rdma='no'/>", "-0");
 }
 
 static void test_networks_need_nics(void)
@@ -251,6 +274,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/settle/switch-or-mesh", test_switch_or_mesh);
+    g_test_add_func("/settle/cell-that-no-switch-gives", test_cell_that_no_switch_gives);
     g_test_add_func("/settle/guesses-are-stated", test_guesses_are_stated);
     g_test_add_func("/settle/model-without-links", test_model_without_links);
     g_test_add_func("/settle/part-of-amd-board", test_part_of_amd_board);

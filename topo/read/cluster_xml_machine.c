@@ -60,6 +60,7 @@ static void read_gpu(const builder *build, const xmlNode *element, tp_part *gpu)
 static bool read_nic(builder *build, const xmlNode *element, tp_part *nic)
 {
     nic->rdma = tp_cluster_xml_flag(element, "rdma");
+    nic->idle = tp_cluster_xml_flag(element, "idle") == TP_YES;
     nic->off = tp_cluster_xml_flag(element, "off") == TP_YES;
     if (tp_xml_text(element, "speed"))
         nic->rate_origin = tp_cluster_xml_origin(element, "speed");

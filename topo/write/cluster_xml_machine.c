@@ -34,6 +34,7 @@ static void describe_device(xmlNode *element, const tp_part *part)
     tp_xml_set_integer(element, "mig-slices", part->mig_slices);
     tp_xml_set_flag(element, "rdma", part->rdma);
     tp_xml_set_flag(element, "gpudirect", part->gpudirect);
+    tp_xml_set(element, "idle", part->idle ? "yes" : NULL);
     tp_xml_set(element, "off", part->off ? "yes" : NULL);
     describe_state(element, part);
 
