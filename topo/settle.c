@@ -100,12 +100,13 @@ static const char *network_by_names(const tp_facts *facts)
     return agreed;
 }
 
+/* A fabric that is described with SHARP is InfiniBand, whatever its NICs are called. */
 static bool settle_network(tp_facts *facts, const char *given, tp_error *error)
 {
     if (facts->fabric.network && !given)
         return true;
 
-    const char *slug = given ? given : network_by_names(facts);
+    const char *slug = given || facts->fabric.sharp ? given : network_by_names(facts);
     facts->fabric.network = tp_catalog_network(facts->catalog, slug ? slug : "ib", error);
     facts->fabric.network_origin = given ? TP_GIVEN : slug ? TP_INFERRED : TP_ASSUMED;
     return facts->fabric.network || tp_fail_within(error, "--net");

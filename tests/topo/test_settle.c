@@ -195,6 +195,11 @@ static void test_sharp_needs_infiniband(void)
     assert_setup_refused(SETUP("preset:aws-p5", {.nodes = 2, .sharp = true}), "leave out --sharp");
     assert_setup_refused(SETUP("<nodes names='a,b' type='preset:dgx-h100'/><fabric net='tcp' sharp='yes'/>"),
                          "sharp attribute");
+
+    g_autoptr(test_system) bonded = test_system_new(
+        SETUP("<node-type name='t'><cpu><gpu/><nic name='mlx5_bond_0' speed='400'/></cpu></node-type>"
+              "<nodes count='2' type='t'/><fabric sharp='yes'/>"));
+    g_assert_cmpstr(bonded->cluster->facts->fabric.network->slug, ==, "ib");
 }
 
 /* The rail of each NIC, with "-" for one that carries no GPU traffic. */
