@@ -22,6 +22,7 @@ static const tp_any_check checks[] = {
     {.of_node = tp_check_nvlink_health},
     {.of_node = tp_check_mig},
     {.of_node = tp_check_nvlink_p2p},
+    {.of_node = tp_check_slot_health},
     {.of_node = tp_check_slots},
     {.of_node = tp_check_acs},
     {.of_node = tp_check_copies},

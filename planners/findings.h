@@ -74,6 +74,7 @@ bool tp_check_nvlink_reach(const tp_node_case *node, tp_suspicion *suspicion);
 bool tp_check_mig(const tp_node_case *node, tp_suspicion *suspicion);
 
 /* findings_host.c */
+bool tp_check_slot_health(const tp_node_case *node, tp_suspicion *suspicion);
 bool tp_check_slots(const tp_node_case *node, tp_suspicion *suspicion);
 bool tp_check_p2p(const tp_node_case *node, tp_suspicion *suspicion);
 bool tp_check_sockets(const tp_node_case *node, tp_suspicion *suspicion);

@@ -66,10 +66,11 @@ static bool is_hampered(const tp_node_case *node, int index)
            rate_of(node, part->pcie) < rate_of(node, best_link(node, index));
 }
 
-/* Whether the same part of a node of the same type, or another such device in this one, has a faster link. */
-static bool has_faster_twin(const tp_node_case *node, const tp_part *part)
+/* The fastest link of the same part in a node of the same type, or of another such device in this one. */
+static tp_pcie link_of_twins(const tp_node_case *node, const tp_part *part)
 {
     const tp_facts *facts = node->job->cluster->described;
+    tp_pcie fastest = part->pcie;
 
     for (guint i = 0; i < facts->machines->len; i++) {
         const tp_machine *machine = facts->machines->pdata[i];
@@ -82,20 +83,32 @@ static bool has_faster_twin(const tp_node_case *node, const tp_part *part)
                              : twin->model == part->model && twin->rate == part->rate;
             bool narrowed = number == part->number && twin->pcie.lanes > part->pcie.lanes;
             bool known = narrowed || MIN(twin->pcie_origin, part->pcie_origin) > TP_ASSUMED;
-            if (alike && known && rate_of(node, twin->pcie) > rate_of(node, part->pcie))
-                return true;
+            if (alike && known && rate_of(node, twin->pcie) > rate_of(node, fastest))
+                fastest = twin->pcie;
         }
     }
-    return false;
+    return fastest;
 }
 
-bool tp_check_slots(const tp_node_case *node, tp_suspicion *suspicion)
+/* What a hampered part would get in this host, were nothing broken. */
+static tp_pcie sound_link(const tp_node_case *node, int index)
+{
+    const tp_part *part = tp_machine_part(node->machine, index);
+    tp_pcie best = best_link(node, index);
+    tp_pcie twins = link_of_twins(node, part);
+
+    return is_downgraded(node, part) || rate_of(node, best) <= rate_of(node, twins) ? best : twins;
+}
+
+/* A fault is a link below the sound one, and a repair gives it that. A limit is a sound link below the best,
+ * which another host gives to all. */
+static bool check_slots(const tp_node_case *node, tp_severity severity, tp_suspicion *suspicion)
 {
     static const char *const kinds[] = {
         [TP_PCIE_SWITCH] = "The uplink of switch", [TP_GPU] = "GPU", [TP_NIC] = "NIC"};
+    bool faulty = severity == TP_FAULT;
     tp_part worst = {0};
     tp_pcie wanted = {0};
-    bool faulty = false;
     int count = 0;
 
     for (int index = 0; index < (int)node->machine->parts->len; index++) {
@@ -103,29 +116,37 @@ bool tp_check_slots(const tp_node_case *node, tp_suspicion *suspicion)
         if (!is_hampered(node, index))
             continue;
 
-        bool odd = is_downgraded(node, part) || has_faster_twin(node, part);
-        tp_pcie best = best_link(node, index);
-        if (!count++ || odd > faulty ||
-            (odd == faulty && rate_of(node, part->pcie) < rate_of(node, worst.pcie))) {
+        tp_pcie sound = sound_link(node, index);
+        tp_pcie better = faulty ? sound : best_link(node, index);
+        bool broken = rate_of(node, part->pcie) < rate_of(node, sound);
+        if (broken == faulty && (!count++ || rate_of(node, part->pcie) < rate_of(node, worst.pcie))) {
             worst = *part;
-            wanted = best;
+            wanted = better;
         }
-        faulty |= odd;
-        part->pcie = best;
+        part->pcie = better;
     }
     if (!count)
         return false;
 
     g_autofree char *label = tp_part_label(&worst);
     suspicion->try_alltoall = true;
-    return tp_suspect(suspicion, worst.pcie.lanes < wanted.lanes ? "narrow-slot" : "slow-slot",
-                      faulty ? TP_FAULT : TP_LIMIT,
+    return tp_suspect(suspicion, worst.pcie.lanes < wanted.lanes ? "narrow-slot" : "slow-slot", severity,
                       faulty ? "Compare LnkSta with LnkCap in 'lspci -vv' under load. Reseat the card and "
                                "its riser, or move it to a full slot."
                              : "Use a host whose slots give the cards their full link.",
                       "%s %d (%s:pcie) runs at PCIe %d x%d, where it could use PCIe %d x%d.%s",
                       kinds[worst.kind], worst.number, label, worst.pcie.generation, worst.pcie.lanes,
                       wanted.generation, wanted.lanes, tp_in_all("Slow links", count).text);
+}
+
+bool tp_check_slot_health(const tp_node_case *node, tp_suspicion *suspicion)
+{
+    return check_slots(node, TP_FAULT, suspicion);
+}
+
+bool tp_check_slots(const tp_node_case *node, tp_suspicion *suspicion)
+{
+    return check_slots(node, TP_LIMIT, suspicion);
 }
 
 bool tp_check_p2p(const tp_node_case *node, tp_suspicion *suspicion)

@@ -76,7 +76,8 @@ static GArray *nics_of(const tp_placer *placer, const tp_graph *graph, int gpu)
 static void find_faults(const tp_placer *placer, int node, tp_dossier *dossier)
 {
     static bool (*const checks[])(const tp_node_case *, tp_suspicion *) = {
-        tp_check_nvlink_health, tp_check_nvlink_p2p, tp_check_slots, tp_check_copies, tp_check_nic_health};
+        tp_check_nvlink_health, tp_check_nvlink_p2p, tp_check_slot_health, tp_check_copies,
+        tp_check_nic_health};
     const tp_graph *graph = tp_cluster_graph(placer->cluster, node);
     guint64 *gpus = g_new0(guint64, placer->cluster->node_count);
     GString *symptoms = g_string_new(NULL);

@@ -164,6 +164,8 @@ static void test_hosts(void)
     assert_finding("slow-slot", TP_FAULT,
                    SETUP("preset:pcie4-switch", {.gpu = "l40s", .pcie = "4"}, "gpu2:pcie=gen3"), SETUP(four));
     assert_finding("slow-slot", TP_LIMIT, SETUP(four, {.gpu = "l40s", .pcie = "3"}), SETUP(four));
+    assert_finding("narrow-slot", TP_FAULT, SETUP(four, {.gpu = "l40s", .pcie = "3"}, "gpu2:pcie=x4"),
+                   SETUP(four, {.gpu = "l40s", .pcie = "3"}));
     assert_finding("no-p2p", TP_LIMIT, SETUP(four, {.p2p = TP_NO}), SETUP(four));
     assert_finding("shared-uplink", TP_LIMIT, IDEAL(four, {.p2p = TP_NO}, "cpu0:memory=900GB/s"),
                    IDEAL(NODE(GPUS(4, "l40s"), ""), {.p2p = TP_NO}, "cpu0:memory=900GB/s"));

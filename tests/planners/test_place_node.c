@@ -205,6 +205,8 @@ static void test_degraded(void)
 
     assert_placed(narrow, ASK(.gpus = 1, .free = "0,4,5"), "node0/gpu[4]");
     assert_placed(narrow, ASK(.gpus = 6, .avoid_degraded = true), "node0/gpu[1,3-7]");
+    assert_placed(SETUP("preset:dgx-h100", {.pcie = "4"}, "gpu0:pcie=x4"),
+                  ASK(.gpus = 7, .avoid_degraded = true), "node0/gpu[1-7]");
     assert_not_placed(narrow, ASK(.gpus = 7, .avoid_degraded = true), TP_NOTHING_FITS, "leaving out 2");
     g_assert_cmpstr(forced->gpu_list, ==, "node0/gpu[0,1,3-7]");
     assert_contains(forced->warnings[0], "gpu0:pcie");
