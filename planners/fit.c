@@ -102,10 +102,12 @@ static void find_slopes(tp_fit *fit, const double *errors, bool everywhere)
         bool *depends = &fit->depends[constant * fit->experiment_count];
         if (!try_unfelt && !is_felt(fit, constant))
             continue;
+
+        double value = fit->values[constant];
         memcpy(probed, errors, fit->points * sizeof *probed);
-        fit->values[constant] -= probe_step;
+        fit->values[constant] = value - probe_step;
         find_errors(fit, fit->values, everywhere ? NULL : depends, probed);
-        fit->values[constant] += probe_step;
+        fit->values[constant] = value; /* exactly, or the next probes would all find a slope */
 
         for (int index = 0; index < fit->experiment_count; index++) {
             for (int point = fit->first_point[index]; point < fit->first_point[index + 1]; point++) {
