@@ -2,6 +2,8 @@
 
 #include "tools/cli/command.h"
 
+#include <string.h>
+
 /* Begins a line of the list. */
 static GString *next_event(GString *trace)
 {
@@ -65,12 +67,6 @@ static void name_span(const tp_job *job, const tp_scenario *scenario, const tp_s
     }
 }
 
-/* A number as JSON. Most spans have the figures of the one before. */
-typedef struct {
-    double value;
-    char *text;
-} figure;
-
 /* A trace has up to 200,000 events, but few tracks, ids and figures. Those are each turned into JSON once. */
 typedef struct {
     const tp_job *job;
@@ -80,7 +76,7 @@ typedef struct {
     GHashTable *tracks;    /* track, by a span's kind and ends */
     GArray *spans_so_far;  /* guint by process, within which an id must be unique */
     GPtrArray *ids;
-    figure times[2], bytes;
+    GHashTable *figures; /* texts by number */
 } trace_writer;
 
 typedef struct {
@@ -88,13 +84,23 @@ typedef struct {
     char *members; /* that its events share */
 } track;
 
-static const char *figure_text(figure *last, double value)
+static guint hash_figure(gconstpointer number)
 {
-    if (!last->text || last->value != value) {
-        g_free(last->text);
-        *last = (figure){value, compact(json_real(value))};
+    guint32 halves[2];
+
+    memcpy(halves, number, sizeof halves);
+    return halves[0] ^ halves[1];
+}
+
+static const char *figure_text(const trace_writer *trace, double number)
+{
+    char *text = g_hash_table_lookup(trace->figures, &number);
+
+    if (!text) {
+        text = compact(json_real(number));
+        g_hash_table_insert(trace->figures, g_memdup2(&number, sizeof number), text);
     }
-    return last->text;
+    return text;
 }
 
 static guint hash_track(gconstpointer key)
@@ -157,13 +163,13 @@ static void add_span(trace_writer *trace, const tp_span *span)
     const char *pieces[] = {"{\"ph\":\"b\",",
                             own->members,
                             id,
-                            figure_text(&trace->times[0], 1e6 * span->start),
+                            figure_text(trace, 1e6 * span->start),
                             ",\"args\":{\"bytes\":",
-                            figure_text(&trace->bytes, span->bytes),
+                            figure_text(trace, span->bytes),
                             "}},\n{\"ph\":\"e\",",
                             own->members,
                             id,
-                            figure_text(&trace->times[1], 1e6 * span->end),
+                            figure_text(trace, 1e6 * span->end),
                             "}"};
 
     next_event(trace->text);
@@ -179,12 +185,10 @@ bool write_trace(const char *path, const tp_job *job, const tp_scenario *scenari
     g_autoptr(GHashTable) tracks = g_hash_table_new_full(hash_track, same_track, NULL, free_track);
     g_autoptr(GArray) spans_so_far = g_array_new(false, true, sizeof(guint));
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    trace_writer trace = {job, scenario, text, processes, tracks, spans_so_far, .ids = ids};
+    g_autoptr(GHashTable) figures = g_hash_table_new_full(hash_figure, g_double_equal, g_free, g_free);
+    trace_writer trace = {job, scenario, text, processes, tracks, spans_so_far, ids, figures};
 
     for (int i = 0; i < simulation->span_count; i++)
         add_span(&trace, &simulation->spans[i]);
-    g_free(trace.times[0].text);
-    g_free(trace.times[1].text);
-    g_free(trace.bytes.text);
     return write_file(path, g_string_append(text, "\n]}\n")->str, error);
 }
