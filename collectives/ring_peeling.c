@@ -16,6 +16,9 @@
 /* For each point. Many short walks find a ring sooner than one long search does. */
 enum { STEPS_A_WALK = 4 };
 
+/* Rings that are laid afresh so often in a row without a change have no other way to lie. */
+enum { MOST_UNMOVED = 32 };
+
 enum { MOST_EQUAL_RINGS = 256 };
 
 typedef struct {
@@ -128,11 +131,25 @@ static bool walk(peeler *self, int *ring)
     return true;
 }
 
-static void lay_afresh(peeler *self, int *ring)
+/* The same for both ways round. */
+static guint64 digest_of(const int *ring, int size)
 {
+    guint64 digest = 0;
+
+    for (int i = 0, previous = ring[size - 1]; i < size; previous = ring[i++])
+        digest += tp_mix(tp_gpu_bit(previous) | tp_gpu_bit(ring[i]));
+    return digest;
+}
+
+/* Returns whether it takes other hops than before. */
+static bool lay_afresh(peeler *self, int *ring)
+{
+    guint64 before = digest_of(ring, self->size);
+
     add_room(self, ring, 1);
     walk(self, ring);
     add_room(self, ring, -1);
+    return digest_of(ring, self->size) != before;
 }
 
 /* Where what is left holds no ring, one of the rings is laid afresh, which leaves something else. */
@@ -147,16 +164,19 @@ static GArray *peel(const ring_room *mesh, int wanted, int patience)
         for (int b = 0; b < mesh->size; b++)
             set_room(&self, a, b, mesh->room[a * mesh->size + b]);
 
-    for (int failures = 0; (int)rings->len < wanted && failures < patience * mesh->size;) {
+    for (int failures = 0, unmoved = 0;
+         (int)rings->len < wanted && failures < patience * mesh->size && unmoved < MOST_UNMOVED;) {
         if (walk(&self, ring)) {
             add_room(&self, ring, -1);
             g_array_append_vals(rings, ring, 1);
             continue;
         }
-        if (rings->len > 0)
-            lay_afresh(&self, (int *)rings->data + (size_t)(draw(&self) * rings->len) * mesh->size);
-        else if (self.steps_left > 0)
+        if (rings->len == 0 && self.steps_left > 0)
             break;
+
+        bool moved = rings->len == 0 ||
+                     lay_afresh(&self, (int *)rings->data + (size_t)(draw(&self) * rings->len) * mesh->size);
+        unmoved = moved ? 0 : unmoved + 1;
         failures++;
     }
     return rings;
