@@ -40,7 +40,7 @@ static void bundles_are_found_in_whatever_order_they_came(void)
     for (guint32 seed = 0; seed < 20; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         g_autoptr(tp_machine) machine = tp_machine_new();
-        guint64 unwired = (guint64)g_rand_int(random) << seed & (guint64)g_rand_int(random) << seed;
+        guint64 unwired = (guint64)(g_rand_int(random) & 0x11111111) << seed;
         wiring known = {0};
 
         for (guint32 i = 0; i < 100 * seed; i++)
