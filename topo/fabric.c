@@ -1,6 +1,7 @@
 #include "topo/fabric.h"
 
 #include "topo/error.h"
+#include "topo/rails.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,18 +61,14 @@ bool tp_is_fabric_address(const char *link)
 
 void tp_settle_cable_rate(tp_facts *facts)
 {
+    g_autoptr(GPtrArray) nics = tp_compute_nics(facts);
     double slowest = HUGE_VAL;
     double fastest = 0;
 
-    for (guint i = 0; i < facts->machines->len; i++) {
-        const tp_machine *machine = facts->machines->pdata[i];
-        for (int number = 0; number < tp_machine_count(machine, TP_NIC); number++) {
-            const tp_part *nic = tp_machine_nic(machine, number);
-            if (nic->rail < 0)
-                continue;
-            slowest = fmin(slowest, nic->rate);
-            fastest = fmax(fastest, nic->rate);
-        }
+    for (guint i = 0; i < nics->len; i++) {
+        const tp_part *nic = nics->pdata[i];
+        slowest = fmin(slowest, nic->rate);
+        fastest = fmax(fastest, nic->rate);
     }
 
     double *rate = &facts->fabric.cable_rate;

@@ -177,3 +177,16 @@ int tp_rail_count(const tp_machine *machine)
         rails = MAX(rails, tp_machine_nic(machine, nic)->rail + 1);
     return rails;
 }
+
+GPtrArray *tp_compute_nics(const tp_facts *facts)
+{
+    GPtrArray *nics = g_ptr_array_new();
+
+    for (guint i = 0; i < facts->machines->len; i++) {
+        const tp_machine *machine = facts->machines->pdata[i];
+        for (int number = 0; number < tp_machine_count(machine, TP_NIC); number++)
+            if (tp_machine_nic(machine, number)->rail >= 0)
+                g_ptr_array_add(nics, tp_machine_nic(machine, number));
+    }
+    return nics;
+}

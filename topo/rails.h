@@ -1,7 +1,7 @@
 /* Which NICs belong to the compute fabric. Inputs also list storage ports and virtual functions. */
 #pragma once
 
-#include "topo/machine.h"
+#include "topo/facts.h"
 
 /* How near a NIC is to a GPU, as NCCL ranks it: PHB and NODE are alike, and lower is nearer. */
 tp_path tp_nic_distance(const tp_machine *machine, int gpu, int nic);
@@ -14,6 +14,9 @@ void tp_keep_nearest_nics(const tp_machine *machine, guint64 gpus, bool *candida
 void tp_assign_rails(tp_machine *machine);
 
 int tp_rail_count(const tp_machine *machine);
+
+/* The NICs (tp_part) that have a rail, in every kind of node. */
+GPtrArray *tp_compute_nics(const tp_facts *facts);
 
 /* A bond is taken to have this many ports. Its `rate` is theirs together. */
 enum { TP_BOND_PORTS = 2 };

@@ -82,20 +82,14 @@ static bool parse_choice(const char *option, const char *text, const char *const
 /* The network that the names of all the compute NICs point to, or NULL. */
 static const char *network_by_names(const tp_facts *facts)
 {
+    g_autoptr(GPtrArray) nics = tp_compute_nics(facts);
     const char *agreed = NULL;
 
-    for (guint i = 0; i < facts->machines->len; i++) {
-        const tp_machine *machine = facts->machines->pdata[i];
-        for (int number = 0; number < tp_machine_count(machine, TP_NIC); number++) {
-            const tp_part *nic = tp_machine_nic(machine, number);
-            if (nic->rail < 0)
-                continue;
-
-            const char *own = tp_network_by_name(nic->name);
-            if (!own || (agreed && !g_str_equal(own, agreed)))
-                return NULL;
-            agreed = own;
-        }
+    for (guint i = 0; i < nics->len; i++) {
+        const char *own = tp_network_by_name(((const tp_part *)nics->pdata[i])->name);
+        if (!own || (agreed && !g_str_equal(own, agreed)))
+            return NULL;
+        agreed = own;
     }
     return agreed;
 }
