@@ -7,8 +7,9 @@
 
 #include <math.h>
 
-/* Weights from 0 to 1 are rounded to so many. */
-static const double weight_steps = 0x1p40;
+/* Weights from 0 to 1 are rounded to so many binary places. */
+enum { WEIGHT_BITS = 40 };
+static const double weight_steps = (double)(1LL << WEIGHT_BITS);
 
 /* The order of a walk through the PCIe tree. */
 static int by_place_in_tree(gconstpointer a, gconstpointer b, gpointer data)
@@ -125,14 +126,21 @@ static bool is_within(const tp_layout *layout, int a, int b, tp_transport worst)
            (worst == TP_VIA_RELAY && tp_relays_between(layout, a, b));
 }
 
+/* A GArray keeps its room when it shrinks. */
+static void reserve(GArray *array, guint more)
+{
+    guint length = array->len;
+
+    g_array_set_size(g_array_set_size(array, length + more), length);
+}
+
 static void list_hops(const tp_layout *layout, tp_transport worst, tp_ring_hops *hops)
 {
     g_autofree listed_wire *wires = g_new0(listed_wire, hops->wires);
     int size = layout->size;
 
     for (int a = 0; a < size; a++) {
-        guint listed = hops->uses->len;
-        g_array_set_size(g_array_set_size(hops->uses, listed + 2 * size * TP_LONGEST_ROUTE), listed);
+        reserve(hops->uses, 2 * size * TP_LONGEST_ROUTE);
         for (int b = 0; b < size; b++) {
             hops->first_use[a * size + b] = (int)hops->uses->len;
             if (a < b && is_within(layout, a, b, worst))
@@ -154,7 +162,8 @@ static guint64 digest_of(const tp_ring_hops *hops, const int *order)
         guint64 of_pair = tp_mix(pair);
         for (int i = hops->first_use[pair]; i < hops->first_use[pair + 1]; i++) {
             const tp_use *use = &g_array_index(hops->uses, tp_use, i);
-            digest += tp_mix(of_pair + ((guint64)use->link << 41) + (gint64)(use->weight * weight_steps));
+            digest += tp_mix(of_pair + ((guint64)use->link << (WEIGHT_BITS + 1)) +
+                             (gint64)(use->weight * weight_steps));
         }
     }
     return digest;

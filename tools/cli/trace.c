@@ -84,6 +84,7 @@ typedef struct {
     char *members; /* that its events share */
 } track;
 
+/* g_double_hash drops the fraction in GLib 2.74. */
 static guint hash_figure(gconstpointer number)
 {
     guint32 halves[2];
