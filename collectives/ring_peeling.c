@@ -16,7 +16,7 @@
 /* For each point. Many short walks find a ring sooner than one long search does. */
 enum { STEPS_A_WALK = 4 };
 
-/* Rings that are laid afresh so often in a row without a change have no other way to lie. */
+/* The peeling gives up once rings have been laid afresh so often in a row without a change. */
 enum { MOST_UNMOVED = 32 };
 
 enum { MOST_EQUAL_RINGS = 256 };
